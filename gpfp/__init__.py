@@ -1,0 +1,1 @@
+"""Gaussian-process radio maps and positioning."""

@@ -1,0 +1,5 @@
+import sys
+
+from gpfp.cli import main
+
+sys.exit(main())

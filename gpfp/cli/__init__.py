@@ -1,0 +1,39 @@
+"""Thin commands over the Python API.
+
+Each module of COMMANDS has `add_commands(commands)`. They import the API inside their functions,
+so that `--help` starts at once.
+"""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from gpfp.errors import InputError
+
+COMMANDS: tuple[str, ...] = ()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="gpfp", description="Gaussian-process radio maps and positioning.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in COMMANDS:
+        import_module(f"gpfp.cli.{module}").add_commands(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
+    log = logging.getLogger("gpfp")
+    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    log.setLevel(logging.INFO)
+    try:
+        options.run(options)
+    except (InputError, OSError) as error:
+        print(f"gpfp: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("gpfp: interrupted", file=sys.stderr)
+        return 130
+    return 0

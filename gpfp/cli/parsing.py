@@ -1,0 +1,15 @@
+"""What the commands' parsers share."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+Commands = Any  # argparse does not name the type of add_subparsers()
+Run = Callable[[argparse.Namespace], None]
+
+
+def add_command(commands: Commands, name: str, run: Run) -> argparse.ArgumentParser:
+    """A command whose help is the docstring of `run`."""
+    parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+    parser.set_defaults(run=run)
+    return parser
