@@ -22,6 +22,10 @@ class Conventions:
     """Latitude and longitude of x = y = 0, if the file had degrees."""
     scale: float = 1.0
     """Metres per unit of the file's coordinates."""
+    rss_unit: str = "dbm"
+    """Or "negated" if the file left out the minus signs, or "as-is" if its readings are on another scale."""
+    weakest: float | None = field(default=None, compare=False)
+    """The weakest reading, which tells whether -110 in a single later scan can be one."""
 
 
 @dataclass(frozen=True, eq=False)

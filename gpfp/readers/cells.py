@@ -1,0 +1,151 @@
+"""A table as named columns that arrive in parts, and its cells as numbers."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpfp.errors import InputError
+from gpfp.files import FORMULA
+from gpfp.readers.names import shorten, some
+
+NO_VALUE = {"", "na", "n/a", "#n/a", "#nv", "<na>", "nan", "-nan", "null", "none", "nil", "-", "--", "–", "—", "?"}
+
+_UNIT_AFTER = re.compile(r"(?<=\d)\s*(?:dbm?|m|°)$")
+_SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
+_EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_SURE_MARK = {
+    ".": re.compile(r"[-+]?(?:\d*\.\d+(?:e[-+]?\d+)?|\d{1,3}(?:,\d{3})+\.\d*|\d{1,3}(?:,\d{3}){2,})"),
+    ",": re.compile(r"[-+]?(?:\d*,\d+(?:e[-+]?\d+)?|\d{1,3}(?:\.\d{3})+,\d*|\d{1,3}(?:\.\d{3}){2,})"),
+}
+_ESCAPED = re.compile(f"'(?:{FORMULA})")
+
+
+@dataclass
+class Table:
+    name: str
+    columns: tuple[str, ...]
+    parts: Callable[[Collection[int]], Iterator["Part"]]
+    """The rows, once through. The columns that are passed stay text."""
+    notes: list[str] = field(default_factory=list)
+    form: list[str] = field(default_factory=list)
+    """What was unusual about the file, for the summary."""
+    decimal: str | None = None
+    has_header: bool = True
+    bare: bool = True
+    """Nothing stands above the header."""
+    row_word: str = "line"
+
+
+@dataclass
+class Part:
+    """Successive rows of a table. Columns go by position."""
+
+    table: Table
+    frame: pd.DataFrame
+    lines: np.ndarray
+    """Where each row is in the file."""
+    blank: np.ndarray
+    """Which rows are nothing but separators."""
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def column(self, column: int) -> pd.Series:
+        return self.frame.iloc[:, column]
+
+    def refuse(self, row: int, column: int, problem: str) -> InputError:
+        table, value = self.table, shorten(str(self.frame.iloc[row, column]).strip())
+        name = some([table.columns[column] or str(column + 1)])
+        return InputError(f"{table.name}, {table.row_word} {self.lines[row]}, column {name}: {value!r} {problem}")
+
+    def try_numbers(self, columns: Sequence[int]) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+        """Values [rows, columns], NaN where there is none, and by place in `columns` the rows that are not numbers."""
+        try:
+            if len(self) <= 16:  # picking columns costs pandas far more than copying a few rows
+                return self.frame.to_numpy()[:, columns].astype(float), {}
+            return self.frame.iloc[:, columns].to_numpy(float), {}
+        except (ValueError, TypeError, OverflowError):
+            values, bad = np.empty((len(self), len(columns)), order="F"), {}
+        for place, column in enumerate(columns):
+            values[:, place], wrong = to_numbers(self.column(column), self.table.decimal)
+            if len(wrong):
+                bad[place] = wrong
+        return values, bad
+
+    def numbers(self, column: int) -> np.ndarray:
+        """One column's values, each finite or NaN."""
+        values, wrong = to_numbers(self.column(column), self.table.decimal)
+        if len(wrong):
+            raise self.not_a_number(wrong[0], column)
+        if (huge := np.abs(values) > 1e30).any():
+            raise self.refuse(int(huge.argmax()), column, "is out of range")
+        return values
+
+    def not_a_number(self, row: int, column: int) -> InputError:
+        if _EITHER_MARK.fullmatch(tidy(self.frame.iloc[row, column])):
+            return self.refuse(row, column, "may have a decimal or a thousands mark; say which with --decimal")
+        return self.refuse(row, column, "is not a number")
+
+    def labels(self, column: int) -> np.ndarray:
+        """One column as an array of text, None where a cell is empty."""
+        codes, distinct = pd.factorize(self.column(column).to_numpy(object))
+        return np.array([*(label(value) or None for value in distinct), None], object)[codes]
+
+
+def label(value: Any) -> str:
+    """A name as it was meant, without the apostrophe that guards spreadsheets from formulas."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    text = unicodedata.normalize("NFC", str(value)).strip()
+    return text[1:].strip() if _ESCAPED.match(text) else text
+
+
+def tidy(cell: Any) -> str:
+    """A cell with the usual ways of typing a number undone, but for its decimal and thousands marks."""
+    text = unicodedata.normalize("NFKC", str(cell)).strip().lower().removeprefix("'")
+    if text in NO_VALUE:
+        return ""
+    text = _SPACED_THOUSANDS.sub("", _UNIT_AFTER.sub("", re.sub("[−–] ?", "-", text)))
+    if text.startswith("(") and text.endswith(")"):
+        return "-" + text[1:-1]
+    return "-" + text[:-1] if text.endswith("-") else text
+
+
+def sure_mark(text: str) -> str | None:
+    """The decimal mark that a number proves. 1,234 proves none."""
+    if _EITHER_MARK.fullmatch(text):
+        return None
+    return next((mark for mark, pattern in _SURE_MARK.items() if pattern.fullmatch(text)), None)
+
+
+def to_number(text: str, decimal: str | None) -> float | None:
+    """The value of a tidied cell: NaN if it is empty, None if it is no number."""
+    mark = sure_mark(text)
+    if _EITHER_MARK.fullmatch(text):
+        if decimal is None and "," in text:
+            return None
+        mark = decimal
+    if mark:
+        text = text.replace("," if mark == "." else ".", "").replace(",", ".")
+    try:
+        return None if "_" in text else float(text or "nan")
+    except ValueError:
+        return None
+
+
+def to_numbers(cells: pd.Series, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """A column's values, NaN where there is none, and the rows that hold something else."""
+    if cells.dtype.kind in "iuf":
+        return cells.to_numpy(float, na_value=np.nan), np.empty(0, int)
+    codes, distinct = pd.factorize(cells.astype("str"))
+    texts = [tidy(cell) for cell in distinct.tolist()]
+    marks = {mark for mark in map(sure_mark, texts) if mark}
+    decimal = marks.pop() if len(marks) == 1 else decimal
+    values = [*(to_number(text, decimal) for text in texts), np.nan]
+    wrong = np.array([value is None for value in values])
+    return np.array(values, float)[codes], np.flatnonzero(wrong[codes])

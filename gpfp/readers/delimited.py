@@ -1,0 +1,205 @@
+"""Delimited text as a Table: header, rows, and the lines that are neither."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from itertools import chain, pairwise
+from typing import TextIO
+
+import numpy as np
+import pandas as pd
+
+from gpfp.errors import InputError
+from gpfp.readers import header as head
+from gpfp.readers.cells import Part, Table, label, sure_mark, tidy
+from gpfp.readers.names import counted, shorten
+from gpfp.readers.options import MAX_APS, MAX_LINE_CHARACTERS, Options, check_limit
+from gpfp.readers.vocabulary import COORDINATES, roles_of, unit_of
+
+PART_CHARACTERS = 8_000_000
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_SUMMARY_ROW = re.compile(r"\W*(?:grand )?(?:totals?|sum|summe|gesamt|average|mean)\b(?![-_])", re.IGNORECASE)
+_WORD = re.compile(r'"[^"]*"|\S+')
+
+
+class DelimitedText:
+    """Reads a stream once, a part at a time, so that memory does not grow with the width of an empty table."""
+
+    def __init__(self, stream: TextIO, name: str, options: Options) -> None:
+        self.stream, self.name = stream, name
+        lines = self._next_lines()
+        if all(map(head.is_blank, lines)):
+            raise InputError(f"{name} is empty")
+        if "\0" in lines[0]:
+            raise InputError(f"{name} is not a text table or a workbook; if it is text, give its --encoding")
+        named = frozenset(column for _, column in options.named)
+        header, row = head.find_header(lines, named, options.separator)
+        header = None if options.no_header else header
+        title = lines[row] if header is None else head.without_comment_mark(lines[header])
+        self.separator = options.separator or _sniff(lines[row], title)
+        # Spaces that line columns up are one separator. Single spaces can have empty cells between them.
+        self.aligned = False
+        if self.separator == " ":
+            self.aligned = "," in title or len(self._cells(lines[row])) != len(self._cells(title)) or "  " in title
+        self.header_line = None if header is None else lines[header]
+        self.start = row if header is None else header + 1
+        columns = [""] * len(self._cells(title)) if header is None else self._names(title, lines)
+        check_limit(name, len(columns), MAX_APS, "columns")
+        self.pending = lines[self.start :]
+        self.skipped: dict[str, list[int]] = {}
+        decimal = options.decimal or self._decimal(lines[row : row + 50])
+        self.table = Table(name, tuple(columns), self.parts, decimal=decimal, has_header=header is not None)
+        self.table.bare = header == 0 or (header is None and row == 0)
+        if self.separator != ",":
+            self.table.form.append(SEPARATORS.get(self.separator, f"separator {self.separator}"))
+        if decimal == ",":
+            self.table.form.append("decimal commas")
+        if not self.table.bare:
+            self.table.form.append(f"table from line {(row if header is None else header) + 1}")
+
+    def _next_lines(self) -> list[str]:
+        text = self.stream.read(PART_CHARACTERS) + self.stream.readline(MAX_LINE_CHARACTERS + 1)
+        lines = text.replace("\ufeff", "").split("\n")
+        check_limit(self.name, max(map(len, lines)), MAX_LINE_CHARACTERS, "characters in one line")
+        self.ends_in_mid_line = bool(lines[-1])
+        return lines if lines[-1] else lines[:-1]
+
+    def _cells(self, line: str) -> list[str]:
+        if self.aligned:
+            return [word.strip('"') for word in _WORD.findall(line)]
+        return next(csv.reader([line], delimiter=self.separator, skipinitialspace=self.separator != " "), [])
+
+    def _names(self, title: str, lines: list[str]) -> list[str]:
+        # A header in a comment is often written with commas whatever the rows have.
+        names = (
+            title.split(",") if self.separator in " \t" and "," in title and "\t" not in title else self._cells(title)
+        )
+        names = [label(name) for name in names]
+        units = head.units_in(self._cells(lines[self.start])) if self.start < len(lines) else None
+        if units:
+            self.start += 1
+            for column, (name, unit) in enumerate(zip(names, units, strict=False)):
+                if unit and not unit_of(name) and roles_of(name).keys() & {*COORDINATES, "time"}:
+                    names[column] = f"{name} ({unit})"
+        return names
+
+    def _decimal(self, rows: list[str]) -> str | None:
+        marked = (cell for row in rows for cell in self._cells(row[:2000]) if "," in cell or "." in cell)
+        marks = {sure_mark(tidy(cell)) for cell in list(marked)[:200]} - {None}
+        if len(marks) == 1:
+            return marks.pop()
+        return "," if not marks and self.separator == ";" and not any("." in row for row in rows) else None
+
+    def parts(self, text_columns: Collection[int]) -> Iterator[Part]:
+        lines, before = self.pending or self._next_lines(), self.start
+        self.pending = []
+        while lines:
+            rows, numbers, blank = self._rows(lines, before)
+            before += len(lines)
+            if rows:
+                yield Part(self.table, self._parse(rows, text_columns), numbers, blank)
+            lines = self._next_lines()
+        for what, where in self.skipped.items():
+            self.table.notes.append(f"{what}: {counted(len(where), 'line')}, first line {where[0]}.")
+
+    def _parse(self, rows: list[str], text_columns: Collection[int]) -> pd.DataFrame:
+        return pd.read_csv(
+            io.BytesIO("\n".join([*rows, ""]).replace("\0", "").encode(errors="backslashreplace")),
+            sep=self.separator,
+            header=None,
+            index_col=False,
+            names=range(len(self.table.columns)),
+            converters=dict.fromkeys(text_columns, str),
+            decimal="," if self.table.decimal == "," and self.separator != "," else ".",
+            skipinitialspace=self.separator != " ",
+            skip_blank_lines=False,
+            low_memory=False,
+        )
+
+    def _records(self, lines: list[str], before: int) -> tuple[list[str], np.ndarray, np.ndarray]:
+        """Each record's text, line number and count of cells. A quoted cell may run past `lines`, which then grows."""
+        if self.aligned:
+            lines = [" ".join(_WORD.findall(line)) for line in lines]
+        if not any('"' in line for line in lines):
+            widths = np.array([line.count(self.separator) for line in lines]) + 1
+            return lines, np.arange(len(lines)) + before + 1, widths
+
+        def overflow() -> Iterator[str]:
+            while line := self.stream.readline(MAX_LINE_CHARACTERS):
+                lines.append(line.removesuffix("\n"))
+                yield lines[-1]
+            raise InputError(f"{self.name}, line {before + starts[-1] + 1}: a quotation mark is never closed")
+
+        given = (line.replace('"', "") if head.is_remark(line) else line for line in lines[:])
+        reader = csv.reader(chain(given, overflow()), delimiter=self.separator, skipinitialspace=self.separator != " ")
+        starts, counts = [0], []
+        while starts[-1] < len(lines):
+            counts.append(len(next(reader)))
+            starts.append(reader.line_num)
+        records = ["\n".join(lines[start:end]) for start, end in pairwise(starts)]
+        return records, np.array(starts[:-1]) + before + 1, np.array(counts)
+
+    def _rows(self, lines: list[str], before: int) -> tuple[list[str], np.ndarray, np.ndarray]:
+        """The records that are rows of the table, their line numbers, and which of them are bare separators."""
+        records, numbers, widths = self._records(lines, before)
+        width, padding = len(self.table.columns), f' \t"\x1a{self.separator}'
+        openings = ("#", "%", "//", "```", (self.header_line or "#")[:30])
+        blank = np.array([not record.strip(padding) for record in records])
+        odd = (widths != width) | np.array([record.startswith(openings) for record in records])
+        odd[-3:] = True
+        # A line of separators may be a scan that heard nothing. An empty line never is.
+        keep = ~blank | (widths == width)
+        if width == 1:
+            keep &= np.array([bool(record.strip()) for record in records])
+        for index in np.flatnonzero(odd & ~blank):
+            record, line = records[index], int(numbers[index])
+            if reason := self._why_not_a_row(record, widths[index], last=index >= len(records) - 3):
+                self.skipped.setdefault(f"Skipped {reason}", []).append(line)
+                keep[index] = False
+            elif widths[index] != width:
+                cut_off = index == len(records) - 1 and self.ends_in_mid_line and (widths[:-1] >= width).all()
+                records[index] = self._fitted(record, widths[index], line, cut_off)
+        if not keep.all():
+            records = [record for record, kept in zip(records, keep, strict=True) if kept]
+        return records, numbers[keep], blank[keep]
+
+    def _why_not_a_row(self, record: str, cells: int, last: bool) -> str | None:
+        if self.header_line is not None and record.split() == self.header_line.split():
+            return "repeated headers"
+        full = cells >= len(self.table.columns)
+        # A row may well begin with an id such as #12, or a spreadsheet's #N/A.
+        if head.is_remark(record) and (not full or re.match(r"\W+ ", record) or not head.judge(record).numbers):
+            return None if record.startswith("#N/A") else "comments"
+        if last and _SUMMARY_ROW.match(record):
+            return "totals"
+        if last and cells == 1 and not full and record[:1].isalpha():
+            return "text below the table"
+        return None
+
+    def _fitted(self, record: str, cells: int, line: int, cut_off: bool) -> str:
+        """A record with as many cells as the header, if that takes only empty cells at its end."""
+        extra = cells - len(self.table.columns)
+        if extra > 0 and (trimmed := record.rstrip(" ") if self.separator != " " else record).endswith(
+            self.separator * extra
+        ):
+            return trimmed[:-extra]
+        if extra < 0 and not cut_off and not self.aligned:
+            self.skipped.setdefault("Took cells missing at the end of a row as empty", []).append(line)
+            return record + self.separator * -extra
+        cause = "the file seems cut off" if cut_off and extra < 0 else "mend the line, or give the right --separator"
+        raise InputError(
+            f"{self.name}, line {line}: {counted(cells, 'cell')} where the table has {len(self.table.columns):,} "
+            f"columns ({shorten(record)!r}); {cause}"
+        )
+
+
+def _sniff(row: str, title: str) -> str:
+    """The separator of the rows."""
+    row = head.unquoted(row)
+    shared = [mark for mark in SEPARATORS if mark in row and (mark in title or mark in " \t")]
+    if not shared:
+        return next((mark for mark in "\t;," if mark in title), ",")
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(SEPARATORS)
+    return sniffer.sniff(row.replace('"', ""), "".join(shared)).delimiter

@@ -1,0 +1,122 @@
+"""Which rows of a long table make up one scan."""
+
+import numpy as np
+import pandas as pd
+
+from gpfp.errors import InputError
+from gpfp.readers.options import Options
+from gpfp.readers.roles import Layout
+from gpfp.readers.scan_columns import Columns
+from gpfp.readers.vocabulary import COORDINATES
+
+_PAUSE_SECONDS = 1.0
+"""Readings that are stamped one by one belong to one scan only if they follow faster than this."""
+
+
+def group_rows(
+    runs: Columns, run: np.ndarray, ap: np.ndarray, layout: Layout, options: Options, notes: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's scan, numbered in order of appearance, and each scan's first row.
+
+    `runs` describes the runs of rows that share position, time and so on, and `run` is each row's.
+    """
+    keys = {role: values for role, values in runs.items() if role != "line" and not pd.isna(values).all()}
+    several_aps = ap.max(initial=0) > 0
+    if "id" in keys and "id" in layout.guessed | {layout.names[layout.roles["id"]]} and several_aps:
+        name = layout.names[layout.roles["id"]]
+        if "scan" not in name.lower() and len(run) > 2 and len(pd.unique(keys["id"])) == len(run):
+            notes.append(f"Column {name} numbers rows, not scans, and is not used.")
+            del keys["id"], runs["id"]
+    if options.scan_seconds:
+        if "time" not in keys:
+            raise InputError("--scan-seconds needs a time column; name it with --time-column")
+        keys = {role: values for role, values in keys.items() if role not in (*COORDINATES, "id")}
+        keys["time"] = np.floor((keys["time"] - np.nanmin(keys["time"])) / options.scan_seconds)
+        notes.append(f"A scan is the readings of {options.scan_seconds:g} s, at the time and place of its first.")
+        return _numbered(_codes(keys, len(runs["line"]))[run])
+
+    group = _codes(keys, len(runs["line"]))[run]
+    if "id" in keys:
+        # One scan's rows may each have their own time. An id that comes round again is a point's or a counter's.
+        timeless = _codes({role: keys[role] for role in keys if role != "time"}, len(runs["line"]))[run]
+        if "time" in keys and _mostly_single(group) and not _repeats(timeless, ap):
+            return _numbered(timeless)
+    elif "time" in keys and several_aps and _mostly_single(group):
+        bursts = _bursts(keys)[run]
+        if bursts.max() < group.max():
+            notes.append(
+                "Each reading has its own time, so a scan runs until an AP repeats, the position changes or a second "
+                "passes without a reading; for fixed windows, use --scan-seconds."
+            )
+            return _numbered(_split_at_repeats(bursts, ap))
+        notes.append("Most scans have a single reading; to join readings into scans, use --scan-seconds.")
+    repeats = _repeats(group, ap)
+    if not repeats or (keys.keys() & {"id", "time"} and 10 * repeats < len(ap)):
+        return _numbered(group)
+    notes.append("No time or id tells all scans apart, so a new scan starts where an AP repeats.")
+    return _numbered(_split_at_repeats(group, ap))
+
+
+def _codes(keys: Columns, length: int) -> np.ndarray:
+    """A number for each distinct combination of the keys."""
+    group = np.zeros(length, np.int64)
+    for values in keys.values():
+        codes, distinct = pd.factorize(values)
+        group = pd.factorize(group * (len(distinct) + 1) + codes + 1)[0]
+    return group.astype(np.int32)
+
+
+def _mostly_single(group: np.ndarray) -> bool:
+    return len(group) < 1.5 * (group.max(initial=0) + 1)
+
+
+def _bursts(keys: Columns) -> np.ndarray:
+    """A number for each stretch of readings at one place with no pause in it."""
+    place = _codes({role: values for role, values in keys.items() if role != "time"}, len(keys["time"]))
+    order = np.lexsort((keys["time"], place))
+    opens = (np.diff(place[order]) != 0) | ~(np.diff(keys["time"][order]) < _PAUSE_SECONDS)
+    bursts = np.zeros(len(order), np.int32)
+    bursts[order[1:]] = np.cumsum(opens)
+    return bursts
+
+
+def _pairs(group: np.ndarray, ap: np.ndarray) -> np.ndarray:
+    return group.astype(np.int64) * (int(ap.max(initial=0)) + 2) + ap
+
+
+def _repeats(group: np.ndarray, ap: np.ndarray) -> int:
+    """How many rows name an AP that their group already has."""
+    pairs = _pairs(group, ap)
+    pairs.sort()
+    return int(np.count_nonzero(pairs[1:] == pairs[:-1]))
+
+
+def _split_at_repeats(group: np.ndarray, ap: np.ndarray) -> np.ndarray:
+    """Numbers for the scans within groups, such that no scan has an AP twice."""
+    rows = len(group)
+    order = np.argsort(group, kind="stable")
+    group, ap = group[order], ap[order]
+    pairs = _pairs(group, ap)
+    by_pair = np.argsort(pairs, kind="stable")
+    again = np.diff(pairs[by_pair]) == 0
+    del pairs
+    scan = np.empty(rows, np.int64)
+    if np.array_equal(again & (np.diff(by_pair) == 1), again):
+        # The rows are listed AP by AP, so an AP's k-th reading belongs to the k-th scan.
+        first = np.maximum.accumulate(np.where(np.append(True, ~again), np.arange(rows), 0))
+        scan[order[by_pair]] = group[by_pair].astype(np.int64) * rows + np.arange(rows) - first
+        return scan
+    # A scan that starts at a row ends at the first repeat of any row from there on, or with its group.
+    ends = np.searchsorted(group, group, side="right")
+    ends[by_pair[:-1][again]] = by_pair[1:][again]
+    ends = np.minimum.accumulate(ends[::-1])[::-1]
+    opens, row = np.zeros(rows, bool), 0
+    while row < rows:
+        opens[row], row = True, ends[row]
+    scan[order] = np.cumsum(opens)
+    return scan
+
+
+def _numbered(group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    scan = pd.factorize(group)[0].astype(np.int32)
+    return scan, np.flatnonzero(np.diff(np.maximum.accumulate(scan), prepend=-1))

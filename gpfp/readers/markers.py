@@ -1,0 +1,141 @@
+"""What the numbers in AP columns mean: their sign, and which of them stand for "not heard"."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpfp.errors import InputError
+from gpfp.readers.options import Options
+from gpfp.survey import Conventions
+
+NEVER_READINGS = (100.0, 110.0, 127.0, 200.0, 255.0, 999.0, 9999.0, -200.0, -255.0, -999.0, -1000.0, -9999.0, -32768.0)
+USUAL_MARKERS = (0.0, -100.0, -110.0)
+RARE_MARKERS = (-105.0, -120.0, -127.0, -128.0, -130.0, -140.0, -150.0)
+ANY_MARKER = np.array([*NEVER_READINGS, *USUAL_MARKERS, -np.inf])
+POSSIBLE_DBM = (-160.0, 0.0)
+LARGEST_READING = 1000.0
+NOT_A_READING = 'cannot be a reading; if it means "not heard", give it to --missing'
+_NEIGHBOURHOOD_DB = 5.0
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How to turn a file's numbers into readings."""
+
+    unit: str
+    markers: tuple[float, ...]
+    """After the sign is restored."""
+    doubt: str | None = None
+
+    def signed(self, values: np.ndarray) -> np.ndarray:
+        return -np.abs(values) + 0.0 if self.unit == "negated" else values
+
+    def heard(self, values: np.ndarray) -> np.ndarray:
+        """Which of the signed values are readings."""
+        heard = values > -np.inf
+        for marker in self.markers:
+            heard &= values != marker
+        return heard
+
+    def describe(self) -> str:
+        unit = {"dbm": "", "negated": "minus signs restored; ", "as-is": "readings not in dBm, kept as they are; "}
+        shown = [abs(marker) if self.unit == "negated" else marker for marker in self.markers]
+        return f"{unit[self.unit]}not heard is {' or '.join(f'{marker:g}' for marker in shown) or 'empty'}"
+
+
+def tally(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values other than NaN, in order, and how often each occurs."""
+    values = values.ravel("K")
+    values = values[values > -np.inf]
+    # Setting aside the commonest marker first saves sorting most of a sparse table.
+    usual = values[len(values) // 2] if len(values) else 0.0
+    rest = values[values != usual]
+    distinct, counts = np.unique(
+        np.append(rest, values[:1] * 0 + usual if np.isfinite(usual) else []), return_counts=True
+    )
+    counts[distinct == usual] = len(values) - len(rest)
+    return distinct, counts
+
+
+def find_scale(name: str, values: np.ndarray, blanks: int, options: Options, like: Conventions | None) -> Scale:
+    """The scale of a file with these values in its AP cells, of which `blanks` are empty or left out."""
+    distinct, counts = tally(values)
+    unit = options.rss_unit or _unit(name, distinct, options, like)
+    if unit == "negated":
+        distinct, counts = tally(Scale(unit, ()).signed(values))
+    if options.missing is not None:
+        return Scale(unit, tuple(Scale(unit, ()).signed(np.array(options.missing, float)).tolist()))
+    count_of = dict(zip(distinct.tolist(), counts.tolist(), strict=True)) if len(distinct) < 64 else None
+
+    def count(value: float) -> int:
+        return count_of.get(value, 0) if count_of is not None else int(counts[distinct == value].sum())
+
+    remembered = like.missing if like and (like.rss_unit == "as-is") == (unit == "as-is") else ()
+    impossible = [value for value in NEVER_READINGS if count(value) and (value < 0 or unit != "as-is")]
+    markers = [*remembered, *(value for value in impossible if value not in remembered)]
+    marked = blanks + sum(map(count, markers))
+    real = ~np.isin(distinct, markers)
+    weakest = like.weakest if like else None
+    doubt = None
+    for value in sorted((*USUAL_MARKERS, *RARE_MARKERS), key=count, reverse=True):
+        if not count(value) or value in markers:
+            continue
+        others = real & (distinct != value)
+        heaped = _is_heaped(value, count(value), distinct[others], counts[others])
+        # A few stray empty cells do not amount to another way of marking.
+        if (heaped and count(value) > 5 * marked and others.any()) or (
+            not marked and value in USUAL_MARKERS and _stands_apart(value, distinct[others], weakest)
+        ):
+            markers.append(value)
+            marked += count(value)
+            real = others
+        elif heaped and others.any() and 20 * count(value) > counts[real].sum():
+            doubt = doubt or _doubt(value, count(value))
+    if not marked and real.sum() > 5:
+        top = int(counts.argmax())
+        if top in (0, len(counts) - 1) and counts[top] > 10 + 5 * np.delete(counts, top).max():
+            doubt = doubt or _doubt(distinct[top], counts[top])
+    return Scale(unit, tuple(markers), doubt)
+
+
+def _unit(name: str, distinct: np.ndarray, options: Options, like: Conventions | None) -> str:
+    readings = distinct[~np.isin(distinct, [*ANY_MARKER, *(options.missing or ())])]
+    remembered = like.rss_unit if like else "dbm"
+    if remembered == "as-is" or (remembered == "negated" and not (readings < 0).any()):
+        return remembered
+    if len(readings) and readings.min() > 0:
+        raise InputError(
+            f"{name}: every reading is positive ({readings.min():g} to {readings.max():g}), so the minus sign was "
+            "dropped or the scale is not dBm; say which with --rss-unit negated or --rss-unit as-is"
+        )
+    return "dbm"
+
+
+def _is_heaped(value: float, count: int, others: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether a value at the edge of the readings is far commoner than those next to it."""
+    neighbour = counts[np.abs(others - value) <= _NEIGHBOURHOOD_DB].max(initial=0)
+    weaker = counts[others < value].sum() if value < 0 else 0
+    return count > 3 * neighbour + 3 * np.sqrt(neighbour) + 3 and count > (
+        weaker if value in USUAL_MARKERS else 50 * weaker
+    )
+
+
+def _stands_apart(value: float, others: np.ndarray, weakest: float | None) -> bool:
+    """Whether a gap parts a value from all readings, both the file's and those of the map's survey."""
+    known = others if weakest is None else np.append(others, weakest)
+    if not len(known):
+        return value == 0
+    return bool(known.min() >= value + _NEIGHBOURHOOD_DB or (value == 0 and known.max() <= -_NEIGHBOURHOOD_DB))
+
+
+def _doubt(value: float, count: int) -> str:
+    return (
+        f'{value:g} occurs {count:,} times and is kept as a reading; if it means "not heard", use --missing={value:g}.'
+    )
+
+
+def with_impossible(scale: Scale, values: np.ndarray) -> Scale:
+    """The scale with any marker that can never be a reading and first shows in these values."""
+    values = scale.signed(values)
+    suspects = values[scale.heard(values) & ((values <= -200) | (values >= (np.inf if scale.unit == "as-is" else 100)))]
+    return replace(scale, markers=(*scale.markers, *np.intersect1d(suspects, NEVER_READINGS).tolist()))

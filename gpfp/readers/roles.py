@@ -1,0 +1,158 @@
+"""Which column is x, which is the time, and which may be APs, going by names and options."""
+
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from gpfp.errors import InputError
+from gpfp.readers import vocabulary as words
+from gpfp.readers.cells import Table
+from gpfp.readers.names import some
+from gpfp.readers.options import Options
+
+_MUST_BE_UNIQUE = (*words.COORDINATES, "bssid", "rss")
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Columns by position. Whether the `others` are APs is left to their values."""
+
+    names: tuple[str, ...]
+    roles: dict[str, int]
+    guessed: frozenset[str]
+    """The roles that rest on a name other than the plain layout's."""
+    aps: tuple[int, ...]
+    others: tuple[int, ...]
+
+    @property
+    def is_long(self) -> bool:
+        return "rss" in self.roles
+
+
+def find_layout(table: Table, options: Options, not_roles: frozenset[int] = frozenset()) -> Layout:
+    """The layout of a table. The columns `not_roles` have a role's name but hold readings."""
+    try:
+        columns = tuple(options.ap_columns), tuple(options.ignore_columns)
+        return _layout(table.columns, table.has_header, options.named, *columns, not_roles)
+    except InputError as error:
+        raise InputError(f"{table.name}: {error}") from None
+
+
+@lru_cache(maxsize=8)
+def _layout(
+    names: tuple[str, ...],
+    has_header: bool,
+    named: tuple[tuple[str, str], ...],
+    ap_patterns: tuple[str, ...],
+    ignore_patterns: tuple[str, ...],
+    not_roles: frozenset[int],
+) -> Layout:
+    roles = {role: _find(names, column, f"--{role}-column") for role, column in named}
+    if len(set(roles.values())) < len(roles):
+        raise InputError("one column is named for two roles")
+    taken = set(roles.values()) | _matching(names, ignore_patterns, "--ignore-columns")
+    chosen = _matching(names, ap_patterns, "--ap-columns")
+    free = [column for column in range(len(names)) if column not in taken]
+    # A pattern such as * does not take x and y for APs, but a full name does.
+    able = [c for c in free if c not in not_roles and names[c] not in ap_patterns and words.roles_of(names[c])]
+    many_aps = bool(ap_patterns) or sum(words.is_numbered_ap(names[column]) for column in free) > 1
+    guesses = _guess_roles(names, able, roles, many_aps)
+    roles |= guesses
+    guessed = frozenset(role for role, column in guesses.items() if names[column] != role)
+    free = [column for column in free if column not in guesses.values()]
+    if "rss" in roles:
+        return Layout(names, roles, guessed, (), ())
+    if ap_patterns or not has_header:
+        aps = tuple(column for column in free if column in chosen or not ap_patterns)
+        if not has_header:
+            # Numbered among themselves, so that they match in a file without the position columns.
+            numbered = {column: f"ap_{number:04}" for number, column in enumerate(aps, 1)}
+            names = tuple(numbered.get(column, f"column {column + 1}") for column in range(len(names)))
+        return Layout(names, roles, guessed, aps, ())
+    free = _without_metadata(names, free)
+    sure = {column for column in free if words.suggests_ap(names[column])}
+    return Layout(names, roles, guessed, tuple(sorted(sure)), tuple(column for column in free if column not in sure))
+
+
+def _guess_roles(names: tuple[str, ...], able: list[int], named: dict[str, int], many_aps: bool) -> dict[str, int]:
+    def best(role: str) -> list[int]:
+        ranks = {c: words.roles_of(names[c]).get(role) for c in able if c not in found.values()}
+        least = min((rank for rank in ranks.values() if rank is not None), default=-1)
+        return [column for column, rank in ranks.items() if rank == least]
+
+    found: dict[str, int] = {}
+    wanted = {"bssid", "rss"} & named.keys()
+    is_long = bool(wanted) or (not many_aps and bool(best("bssid")) and bool(best("rss")))
+    # Naming one kind of coordinates sets the other kind aside.
+    unwanted = {"x", "y"} if {"latitude", "longitude"} & named.keys() else set()
+    for role in words.ROLES:
+        if role in named or role in unwanted or (role in ("bssid", "rss") and not is_long):
+            continue
+        columns = best(role)
+        if len(columns) > 1 and role in _MUST_BE_UNIQUE:
+            raise InputError(f"{role} could be any of {some([names[c] for c in columns])}; choose with --{role}-column")
+        if columns:
+            found[role] = columns[0]
+        elif role in ("bssid", "rss"):
+            raise InputError(f"found no {role} column among {some(names)}; name it with --{role}-column")
+    if "date" in found and "time" not in found and "time" not in named:
+        found["time"] = found.pop("date")
+    return found
+
+
+def _without_metadata(names: tuple[str, ...], columns: list[int]) -> list[int]:
+    """The columns whose names do not say that they are something other than readings."""
+    parts = {
+        column: [word.rstrip("0123456789") or word for word in words.words(names[column])]
+        for column in columns
+        if not words.is_numbered_ap(names[column])
+    }
+    telling = words.MEASURES | words.AVERAGES
+    plain = [column for column in columns if not telling.intersection(parts.get(column, ()))]
+    some_are_aps = any(words.suggests_ap(names[column]) for column in plain)
+    stems = {words.words(names[column]) for column in plain if column in parts}
+
+    def is_metadata(column: int) -> bool:
+        name, own = names[column], parts[column]
+        if words.SENSOR_AXES.fullmatch("".join(own)) or words.roles_of(name).keys() & set(words.COORDINATES):
+            return True
+        if own and own[-1] in ("x", "y", "z") and not words.suggests_ap(name):
+            stem = words.words(name)[:-1]
+            if sum((*stem, axis) in stems for axis in "xyz") > 1:
+                return True
+        if not telling.intersection(own):
+            return False
+        if words.suggests_ap(name):
+            # Averages stand in for the readings where a file has nothing else.
+            return some_are_aps or bool(words.MEASURES.intersection(own))
+        rest = [word for word in own if word not in telling and word not in words.UNITS and not word.isdigit()]
+        of_another = tuple(w for w in words.words(name) if w.rstrip("0123456789") not in telling and not w.isdigit())
+        return some_are_aps or words.QUALIFIERS.issuperset(rest) or of_another in stems
+
+    return [column for column in columns if column not in parts or not is_metadata(column)]
+
+
+def _find(names: tuple[str, ...], column: str, option: str) -> int:
+    for spelling in (str, lambda name: "".join(words.words(name))):
+        if matches := [place for place, name in enumerate(names) if name and spelling(name) == spelling(column)]:
+            return matches[0]
+    if re.fullmatch(r"-?[1-9][0-9]{0,6}", column) and abs(int(column)) <= len(names):
+        return int(column) - 1 if int(column) > 0 else len(names) + int(column)
+    found = some(names, 12) if any(names) else f"numbered 1 to {len(names)}"
+    raise InputError(f"{option} {column}: there is no such column; the columns are {found}")
+
+
+def _matching(names: tuple[str, ...], patterns: tuple[str, ...], option: str) -> set[int]:
+    """The columns picked by names, numbers, ranges of numbers and shell patterns, in lists with commas."""
+    picked: set[int] = set()
+    for pattern in (item.strip() for given in patterns for item in ([given] if given in names else given.split(","))):
+        if pattern in names:
+            picked.update(place for place, name in enumerate(names) if name == pattern)
+        elif span := re.fullmatch(r"([0-9]+)-([0-9]+)", pattern):
+            picked.update(range(_find(names, span[1], option), _find(names, span[2], option) + 1))
+        elif matches := [place for place, name in enumerate(names) if fnmatchcase(name.lower(), pattern.lower())]:
+            picked.update(matches)
+        else:
+            picked.add(_find(names, pattern, option))
+    return picked

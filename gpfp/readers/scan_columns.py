@@ -1,0 +1,66 @@
+"""The columns that describe a scan: its position, level, device, trajectory, time and id."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from gpfp.readers.cells import NO_VALUE, Part, tidy, to_number
+from gpfp.readers.options import Options
+from gpfp.readers.roles import Layout
+from gpfp.readers.times import Clock
+from gpfp.readers.vocabulary import COORDINATES, LABELS
+from gpfp.survey import LEVEL_COLUMNS
+
+Columns = dict[str, np.ndarray]
+"""One array a role, and `line`: where each scan begins in the file."""
+
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+class ScanColumns:
+    """Reads those columns from each part of a table."""
+
+    def __init__(self, layout: Layout, options: Options) -> None:
+        self.roles = layout.roles
+        self.clock = Clock(self.roles["time"], self.roles.get("date"), options) if "time" in self.roles else None
+
+    def read(self, part: Part) -> Columns:
+        columns = {"line": part.lines}
+        for role, column in self.roles.items():
+            if role in (*COORDINATES, "radius90"):
+                columns[role] = part.numbers(column)
+            elif role in LABELS:
+                columns[role] = part.labels(column)
+        if self.clock:
+            columns["time"] = self.clock.seconds(part)
+        return columns
+
+
+def pick(columns: Columns, rows: np.ndarray) -> Columns:
+    return {role: values[rows] for role, values in columns.items()}
+
+
+def join(parts: list[Columns]) -> Columns:
+    """The parts end to end. They are emptied on the way, to keep one copy in memory."""
+    return {role: np.concatenate([part.pop(role) for part in parts]) for role in list(parts[0])}
+
+
+def typed_labels(role: str, labels: np.ndarray) -> np.ndarray | pd.api.extensions.ExtensionArray:
+    """Integers where nothing is lost by that, otherwise text. Floor 2.0 is floor 2, but device 007 is not device 7."""
+    codes, distinct = pd.factorize(labels)
+    texts = distinct.tolist()
+    if role in LEVEL_COLUMNS:
+        values = [to_number(tidy(text), ".") for text in texts]
+        if all(value is not None and value.is_integer() and abs(value) < 1e15 for value in values):
+            texts = [str(int(value or 0)) for value in values]
+    if not all(map(_WHOLE_NUMBER.fullmatch, texts)):
+        return pd.array(labels, dtype="str")
+    integers = np.array([*map(int, texts), 0], np.int64)[codes]
+    return pd.arrays.IntegerArray(integers, codes < 0) if (codes < 0).any() else integers
+
+
+def without_unknown_levels(labels: np.ndarray) -> np.ndarray:
+    """Floor NA is no floor."""
+    codes, distinct = pd.factorize(labels)
+    return np.array([*(None if text.lower() in NO_VALUE else text for text in distinct), None], object)[codes]

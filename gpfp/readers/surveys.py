@@ -1,0 +1,177 @@
+"""The readers: from a file or a DataFrame to a Survey, or to a table of points."""
+
+import logging
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpfp.errors import InputError
+from gpfp.files import PathLike
+from gpfp.readers import checks
+from gpfp.readers.cells import Table
+from gpfp.readers.coordinates import Frame, check_not_degrees, place
+from gpfp.readers.long import read_long
+from gpfp.readers.markers import POSSIBLE_DBM
+from gpfp.readers.names import counted, some
+from gpfp.readers.options import MAX_SCANS, Options, check_limit
+from gpfp.readers.paths import join_positions
+from gpfp.readers.projection import to_degrees
+from gpfp.readers.roles import Layout
+from gpfp.readers.scan_columns import Columns, ScanColumns, join, pick, typed_labels, without_unknown_levels
+from gpfp.readers.tables import open_table
+from gpfp.readers.vocabulary import COORDINATES, LABELS
+from gpfp.readers.wide import Scans, read_wide
+from gpfp.survey import LEVEL_COLUMNS, SCAN_COLUMNS, Conventions, Survey
+
+Source = Survey | pd.DataFrame | PathLike
+log = logging.getLogger("gpfp")
+
+
+def read_survey(source: Source, like: Conventions | None = None, **options: Any) -> Survey:
+    """Scans that all have a position, and a floor and building if the file has such columns.
+
+    `like` is how a map's survey was read. The options are the fields of gpfp.readers.Options.
+    """
+    if isinstance(source, Survey):
+        if "x" not in source.scans or "y" not in source.scans:
+            raise InputError("these scans have no x and y, and a survey needs them")
+        return source
+    return _read(source, like, Options.checked(options), positioned=True)
+
+
+def read_scans(source: Source, like: Conventions | None = None, **options: Any) -> Survey:
+    """Every scan in order, also those without a position and those that heard nothing."""
+    return source if isinstance(source, Survey) else _read(source, like, Options.checked(options), positioned=False)
+
+
+def read_points(source: Source, like: Conventions | None = None, **options: Any) -> pd.DataFrame:
+    """`x` and `y` in metres, NaN where empty, with any other scan columns and `radius90`. Needs no readings.
+
+    A long table gives a row a scan. `attrs["conventions"]` holds the origin and scale that were used.
+    """
+    if isinstance(source, Survey):
+        points = read_survey(source).scans.copy()
+        points.attrs["conventions"] = source.conventions
+        return points
+    settings = Options.checked(options)
+    if settings.positions is not None:
+        return read_points(_read(source, like, settings, positioned=True))
+    columns, frame, table, layout = _read_points(source, like, settings)
+    points = _as_frame(columns)
+    points.attrs["conventions"] = Conventions(origin=frame.origin, scale=frame.scale)
+    _tell(table, [counted(len(points), "point"), frame.account, *_roles_account(layout)])
+    return points
+
+
+def _read_points(source: Any, like: Conventions | None, options: Options) -> tuple[Columns, Frame, Table, Layout]:
+    with open_table(source, options) as table:
+        layout, first, rest = checks.begin(table, options, positioned=True, with_readings=False)
+        if layout.is_long:
+            columns = read_long(first, rest, layout, replace(options, rss_unit="as-is"), None).columns
+        else:
+            # Bare separators are a point without a position only where a point has nothing else to show.
+            keep_blank = (
+                table.bare and len(layout.roles) == len(table.columns) and not layout.roles.keys() & {"id", "time"}
+            )
+            reader, pieces, count = ScanColumns(layout, options), [], 0
+            for part in chain([first], rest):
+                pieces.append(pick(reader.read(part), ~part.blank | keep_blank))
+                count += len(part)
+                check_limit(table.name, count, MAX_SCANS, "points")
+            columns = join(pieces)
+    _drop_empty_levels(columns, table)
+    return columns, place(columns, _role_names(layout), table, options, like, needed=True), table, layout
+
+
+def _read(source: Any, like: Conventions | None, options: Options, positioned: bool) -> Survey:
+    from_log = options.positions is not None
+    with open_table(source, options) as table:
+        layout, first, rest = checks.begin(table, options, positioned and not from_log, with_readings=True)
+        if layout.is_long:
+            scans = read_long(first, rest, layout, options, like)
+        else:
+            scans = read_wide(first, rest, layout, options, like, positioned)
+            checks.check_not_long(first, layout, scans, options)
+        ignored = checks.ignored_columns(first, layout, scans)
+    scans.columns.pop("radius90", None)
+    _drop_empty_levels(scans.columns, table)
+    if from_log:
+        frame = _place_from_log(scans, table, options, like)
+    else:
+        frame = place(scans.columns, _role_names(layout), table, options, like, needed=positioned)
+    if positioned:
+        _keep(scans, checks.positioned_rows(scans.columns, table))
+        if options.coordinates is None and options.scale is None and frame.origin is None:
+            check_not_degrees(np.column_stack([scans.columns["x"], scans.columns["y"]]), table.name)
+
+    rss = scans.readings.data
+    if ignored:
+        table.notes.insert(0, f"Ignored columns: {some(ignored, 20)}.")
+    if scans.scale.doubt:
+        table.notes.append(scans.scale.doubt)
+    if scans.scale.unit != "as-is" and (odd := np.count_nonzero((rss < POSSIBLE_DBM[0]) | (rss > POSSIBLE_DBM[1]))):
+        table.notes.append(f"Kept {counted(odd, 'reading')} above 0 or below -160 dBm; see --missing and gpfp inspect.")
+    shape = f"{counted(scans.readings.shape[0], 'scan')} of {counted(len(scans.aps), 'AP')}"
+    shape += ", a row a reading" if layout.is_long else ""
+    notes = _tell(table, [shape, frame.account, *_roles_account(layout), scans.scale.describe()])
+    weakest = float(rss.min()) if len(rss) else None
+    conventions = Conventions(scans.scale.markers, frame.origin, frame.scale, scans.scale.unit, weakest)
+    return Survey(_as_frame(scans.columns), scans.readings, scans.aps, conventions, notes)
+
+
+def _place_from_log(scans: Scans, table: Table, options: Options, like: Conventions | None) -> Frame:
+    """The options that speak of positions are the log's; those that name other columns are the scans'."""
+    own = [f"{role}_column" for role in (*COORDINATES, *LEVEL_COLUMNS)]
+    own += ["scale", "coordinates", "time_unit", "date_order"]
+    log_options = Options(**{name: getattr(options, name) for name in own})
+    positions, frame, log_table, _ = _read_points(options.positions, like, log_options)
+    table.notes += [f"{log_table.name}: {note}" for note in log_table.notes]
+    for role in COORDINATES:
+        scans.columns.pop(role, None)
+    _keep(scans, join_positions(scans.columns, positions, (table.name, log_table.name), table.notes))
+    if frame.origin:
+        xy = np.column_stack([scans.columns["x"], scans.columns["y"]])
+        scans.columns["latitude"], scans.columns["longitude"] = to_degrees(xy, Conventions(origin=frame.origin))
+    return replace(frame, account=f"positions interpolated from {log_table.name}, {frame.account}")
+
+
+def _keep(scans: Scans, rows: np.ndarray) -> None:
+    if not rows.all():
+        scans.columns, scans.readings = pick(scans.columns, rows), scans.readings[np.flatnonzero(rows)]
+
+
+def _drop_empty_levels(columns: Columns, table: Table) -> None:
+    for role in columns.keys() & set(LEVEL_COLUMNS):
+        columns[role] = without_unknown_levels(columns[role])
+        if pd.isna(columns[role]).all():
+            del columns[role]
+            table.notes.append(f"The {role} column is empty and is not used.")
+
+
+def _as_frame(columns: Columns) -> pd.DataFrame:
+    roles = [role for role in (*SCAN_COLUMNS, "radius90") if role in columns]
+    typed = {role: typed_labels(role, columns[role]) if role in LABELS else columns[role] for role in roles}
+    return pd.DataFrame(typed, index=pd.RangeIndex(len(columns["line"])), copy=False)
+
+
+def _role_names(layout: Layout) -> dict[str, str]:
+    return {role: some([layout.names[column]]) for role, column in layout.roles.items()}
+
+
+def _roles_account(layout: Layout) -> list[str]:
+    names = {role: name for role, name in _role_names(layout).items() if role not in COORDINATES}
+    told = [role if name == role else f"{role} from {name}" for role, name in names.items()]
+    return ["with " + ", ".join(told)] if told else []
+
+
+def _tell(table: Table, facts: list[str]) -> tuple[str, ...]:
+    """Log how the table was read: a line of facts, and a line of cautions if there are any."""
+    form = f" ({', '.join(table.form)})" if table.form else ""
+    summary = f"Read {table.name}{form}: {'; '.join(facts)}."
+    log.info("%s", summary)
+    if table.notes:
+        log.info("%s", " ".join(table.notes))
+    return (summary, *table.notes)
