@@ -12,7 +12,7 @@ from importlib import import_module
 
 from gpfp.errors import InputError
 
-COMMANDS: tuple[str, ...] = ()
+COMMANDS: tuple[str, ...] = ("surveys",)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -39,12 +39,19 @@ def read_survey(source: Source, like: Conventions | None = None, **options: Any)
         if "x" not in source.scans or "y" not in source.scans:
             raise InputError("these scans have no x and y, and a survey needs them")
         return source
-    return _read(source, like, Options.checked(options), positioned=True)
+    return _told(_read(source, like, Options.checked(options), positioned=True))
+
+
+def read_quietly(source: pd.DataFrame | PathLike, **options: Any) -> Survey:
+    """read_survey for a caller that gives its own account of the reading."""
+    return _read(source, None, Options.checked(options), positioned=True)
 
 
 def read_scans(source: Source, like: Conventions | None = None, **options: Any) -> Survey:
     """Every scan in order, also those without a position and those that heard nothing."""
-    return source if isinstance(source, Survey) else _read(source, like, Options.checked(options), positioned=False)
+    if isinstance(source, Survey):
+        return source
+    return _told(_read(source, like, Options.checked(options), positioned=False))
 
 
 def read_points(source: Source, like: Conventions | None = None, **options: Any) -> pd.DataFrame:
@@ -58,11 +65,11 @@ def read_points(source: Source, like: Conventions | None = None, **options: Any)
         return points
     settings = Options.checked(options)
     if settings.positions is not None:
-        return read_points(_read(source, like, settings, positioned=True))
+        return read_points(read_survey(source, like, **options))
     columns, frame, table, layout = _read_points(source, like, settings)
     points = _as_frame(columns)
     points.attrs["conventions"] = Conventions(origin=frame.origin, scale=frame.scale)
-    _tell(table, [counted(len(points), "point"), frame.account, *_roles_account(layout)])
+    _log(_notes(table, [counted(len(points), "point"), frame.account, *_roles_account(layout)]))
     return points
 
 
@@ -116,7 +123,7 @@ def _read(source: Any, like: Conventions | None, options: Options, positioned: b
         table.notes.append(f"Kept {counted(odd, 'reading')} above 0 or below -160 dBm; see --missing and gpfp inspect.")
     shape = f"{counted(scans.readings.shape[0], 'scan')} of {counted(len(scans.aps), 'AP')}"
     shape += ", a row a reading" if layout.is_long else ""
-    notes = _tell(table, [shape, frame.account, *_roles_account(layout), scans.scale.describe()])
+    notes = _notes(table, [shape, frame.account, *_roles_account(layout), scans.scale.describe()])
     weakest = float(rss.min()) if len(rss) else None
     conventions = Conventions(scans.scale.markers, frame.origin, frame.scale, scans.scale.unit, weakest)
     return Survey(_as_frame(scans.columns), scans.readings, scans.aps, conventions, notes)
@@ -167,11 +174,18 @@ def _roles_account(layout: Layout) -> list[str]:
     return ["with " + ", ".join(told)] if told else []
 
 
-def _tell(table: Table, facts: list[str]) -> tuple[str, ...]:
-    """Log how the table was read: a line of facts, and a line of cautions if there are any."""
+def _notes(table: Table, facts: list[str]) -> tuple[str, ...]:
     form = f" ({', '.join(table.form)})" if table.form else ""
-    summary = f"Read {table.name}{form}: {'; '.join(facts)}."
-    log.info("%s", summary)
-    if table.notes:
-        log.info("%s", " ".join(table.notes))
-    return (summary, *table.notes)
+    return (f"Read {table.name}{form}: {'; '.join(facts)}.", *table.notes)
+
+
+def _log(notes: tuple[str, ...]) -> None:
+    """A line of facts, and a line of cautions if there are any."""
+    log.info("%s", notes[0])
+    if notes[1:]:
+        log.info("%s", " ".join(notes[1:]))
+
+
+def _told(survey: Survey) -> Survey:
+    _log(survey.notes)
+    return survey

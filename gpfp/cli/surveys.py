@@ -1,0 +1,128 @@
+"""The commands that only read a survey: convert and inspect."""
+
+import argparse
+import json
+import logging
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gpfp.cli.parsing import Commands, add_command
+from gpfp.cli.reading import add_reading_options, reading_options
+from gpfp.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gpfp.survey import Survey
+
+FORMATS = ("uji-indoorloc", "uji-library", "tampere", "sod", "location-competition")
+APS_LISTED = 20
+
+
+def add_commands(commands: Commands) -> None:
+    inspecting = add_command(commands, "inspect", inspect)
+    inspecting.add_argument("--json", action="store_true", help="print JSON, with every tested AP")
+    converting = add_command(commands, "convert", convert)
+    converting.add_argument("-o", "--out", required=True, metavar="OUT.csv", help="the file to write, or OUT.csv.gz")
+    for parser in (inspecting, converting):
+        parser.add_argument("survey", metavar="SURVEY", help="a table, or the folder or zip of a published data set")
+        group = parser.add_argument_group("published data sets")
+        group.add_argument("--format", choices=FORMATS, help="which data set it is (default: by its files' names)")
+        group.add_argument("--split", choices=("train", "test"), help="which part to read (default: train)")
+        group.add_argument("--select", metavar="TEXT", help="only files with this in their path, such as /12/ or HCXY")
+        add_reading_options(parser)
+
+
+def convert(options: argparse.Namespace) -> None:
+    """Write any readable survey in the plain layout."""
+    from gpfp.files import check_output
+    from gpfp.readers import write_survey
+
+    source = Path(options.survey)
+    if source.is_dir() or options.format:
+        _check_not_published(source, Path(options.out))
+    check_output(options.out, [source, options.positions])
+    survey = _read(options)
+    write_survey(survey, options.out)
+    logging.getLogger("gpfp").info("Wrote %s.", options.out)
+
+
+def inspect(options: argparse.Namespace) -> None:
+    """Say how a survey was read, what is in it, what may be wrong, and whose noise differs from place to place."""
+    from gpfp.analysis.diagnosis import describe, diagnose
+    from gpfp.analysis.levene import levene_table
+
+    survey = _read(options)
+    facts, findings, levene = describe(survey), diagnose(survey), levene_table(survey)
+    if options.json:
+        report = {
+            **facts,
+            "reading": list(survey.notes),
+            "conventions": asdict(survey.conventions),
+            "ap_names": list(survey.aps),
+            "findings": [asdict(finding) for finding in findings],
+            "levene_method": levene.attrs["method"],
+            "levene": levene.replace([math.inf, math.nan], None).to_dict("records"),
+        }
+        print(json.dumps(report, indent=2))
+        return
+    lines = [*_fact_lines(facts), "", "Findings" if findings else "Found nothing wrong."]
+    lines += [f"- {finding.message}" for finding in findings]
+    print("\n".join([*lines, "", *_levene_lines(levene)]))
+
+
+def _read(options: argparse.Namespace) -> "Survey":
+    source, given = Path(options.survey), reading_options(options)
+    if not (options.format or options.split or options.select or source.is_dir() or source.suffix.lower() == ".zip"):
+        from gpfp.readers import read_survey
+
+        return read_survey(options.survey, **given)
+    if given:
+        raise InputError(f"--{next(iter(given)).replace('_', '-')} does not apply to a published data set")
+    from gpfp.datasets import read_published
+
+    return read_published(source, options.format, options.split or "train", options.select)
+
+
+def _check_not_published(source: Path, out: Path) -> None:
+    """A data set is many files, and the output must be none of them."""
+    from gpfp.datasets.published import is_published_name
+
+    folder = source if source.is_dir() else source.parent
+    if out.exists() and is_published_name(out.name) and out.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{out} is a file of the data set; choose another output name")
+
+
+def _fact_lines(facts: dict[str, Any]) -> list[str]:
+    rows = {
+        "Scans": f"{facts['scans']:,} at {facts['points']:,} points",
+        "APs": f"{facts['aps']:,}, {facts['aps_heard']:,} heard, a median of {facts['median_aps_per_scan']:g} a scan",
+        "Readings": f"{facts['readings']:,}"
+        + (", {:g} to {:g} dBm".format(*facts["rss_range"]) if facts["readings"] else ""),
+        "Extent": "x {:.1f} to {:.1f} m, y {:.1f} to {:.1f} m".format(*facts["x_range"], *facts["y_range"]),
+    }
+    rows |= {
+        key.title(): f"{facts[key]:,}" for key in ("floors", "buildings", "devices", "trajectories") if key in facts
+    }
+    if (seconds := facts.get("duration_seconds")) is not None:
+        length, unit = next(
+            ((n, u) for n, u in ((86400, "days"), (3600, "hours")) if seconds >= 2 * n), (60, "minutes")
+        )
+        rows["Duration"] = f"{seconds / length:.1f} {unit}"
+    return [f"{name:<13}{text}" for name, text in rows.items()]
+
+
+def _levene_lines(levene: "pd.DataFrame") -> list[str]:
+    from gpfp.readers.names import some
+
+    if levene.empty:
+        return ["Levene's test: no AP has enough readings to be tested."]
+    found = (
+        f"The noise differs from place to place for {levene['heteroscedastic'].sum():,} of {len(levene):,} tested APs."
+    )
+    shown = levene.nsmallest(APS_LISTED, "p_value")
+    table = shown.assign(ap=[some([name]) for name in shown["ap"]]).to_string(index=False, float_format="{:.3g}".format)
+    more = [f"... and {len(levene) - len(shown):,} more, which --json lists."] if len(levene) > len(shown) else []
+    return [levene.attrs["method"], found, table, *more]
