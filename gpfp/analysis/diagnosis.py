@@ -15,7 +15,7 @@ from gpfp.survey import Survey
 STRONGEST_PLAUSIBLE_DBM = -3.0
 FEWEST_POINTS_OF_AN_AP = 3
 FEWEST_POINTS_OF_A_LEVEL = 10
-STRONG_DBM = -60.0
+STRONG_DBM = -65.0
 MOVE_DB = 20.0
 _POINTS_COMPARED = 4000
 
@@ -104,8 +104,8 @@ def _impossible_readings(survey: Survey) -> Finding:
     rows = np.unique(np.searchsorted(survey.readings.indptr, odd, side="right"))[:5].tolist()
     values = some([f"{value:g}" for value in pd.Series(rss[odd]).value_counts().index], 5)
     message = (
-        f"{counted(len(odd), 'reading')} above {STRONGEST_PLAUSIBLE_DBM:g} or below {POSSIBLE_DBM[0]:g} dBm cannot be real "
-        f'({values}). If a value means "not heard", give it to --missing. First: scan {", ".join(map(str, rows))}.'
+        f"{counted(len(odd), 'reading')} above {STRONGEST_PLAUSIBLE_DBM:g} or below {POSSIBLE_DBM[0]:g} dBm "
+        f'cannot be real ({values}). If a value means "not heard", give it to --missing. First: scan {", ".join(map(str, rows))}.'
     )
     aps = [survey.aps[ap] for ap in np.unique(survey.readings.indices[odd])]
     return Finding("impossible_readings", len(odd), message, rows, aps)
@@ -143,7 +143,9 @@ def _faded(survey: Survey, place: np.ndarray, these: np.ndarray, those: np.ndarr
     distance, nearest = KDTree(place[those], balanced_tree=False).query(place[these])
     close = distance <= 2.0
     here, there = survey.readings[these[close]].tocoo(), survey.readings[those[nearest[close]]]
-    strong = here.data >= STRONG_DBM
+    peak = np.full(len(survey.aps), -np.inf)
+    np.maximum.at(peak, here.col, here.data)
+    strong = here.data >= np.maximum(STRONG_DBM, peak[here.col] - MOVE_DB / 2)
     if not strong.any():
         return np.zeros(len(survey.aps), bool)
     rows, aps = here.row[strong], here.col[strong]

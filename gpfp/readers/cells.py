@@ -39,6 +39,7 @@ class Table:
     bare: bool = True
     """Nothing stands above the header."""
     row_word: str = "line"
+    is_file: bool = True
 
 
 @dataclass
@@ -142,10 +143,14 @@ def to_numbers(cells: pd.Series, decimal: str | None) -> tuple[np.ndarray, np.nd
     """A column's values, NaN where there is none, and the rows that hold something else."""
     if cells.dtype.kind in "iuf":
         return cells.to_numpy(float, na_value=np.nan), np.empty(0, int)
-    codes, distinct = pd.factorize(cells.astype("str"))
-    texts = [tidy(cell) for cell in distinct.tolist()]
+    try:
+        codes, distinct = pd.factorize(cells.to_numpy(object))
+    except TypeError:  # cells that hold lists
+        codes, distinct = pd.factorize(cells.astype("str").to_numpy(object))
+    texts = ["" if isinstance(cell, float) else tidy(cell) for cell in distinct]
     marks = {mark for mark in map(sure_mark, texts) if mark}
     decimal = marks.pop() if len(marks) == 1 else decimal
-    values = [*(to_number(text, decimal) for text in texts), np.nan]
+    pairs = zip(distinct, texts, strict=True)
+    values = [*(cell if isinstance(cell, float) else to_number(text, decimal) for cell, text in pairs), np.nan]
     wrong = np.array([value is None for value in values])
     return np.array(values, float)[codes], np.flatnonzero(wrong[codes])

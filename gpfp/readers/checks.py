@@ -7,21 +7,27 @@ import numpy as np
 import pandas as pd
 
 from gpfp.errors import InputError
+from gpfp.readers.ap_columns import looks_like_readings
 from gpfp.readers.cells import Part, Table
 from gpfp.readers.long import holds_bssids
 from gpfp.readers.names import counted, some
-from gpfp.readers.options import Options
-from gpfp.readers.roles import Layout, find_layout
+from gpfp.readers.options import Options, without_columns
+from gpfp.readers.roles import Layout, find_column, find_layout
 from gpfp.readers.scan_columns import Columns
 from gpfp.readers.vocabulary import COORDINATES, LABELS, roles_of
-from gpfp.readers.wide import Scans, looks_like_readings
+from gpfp.readers.wide import Scans
 from gpfp.survey import LEVEL_COLUMNS
 
 
 def begin(table: Table, options: Options, positioned: bool, with_readings: bool) -> tuple[Layout, Part, Iterator[Part]]:
     """The table's layout, its first part and the other parts."""
     if options.positions is not None:  # these name columns of the log
-        options = replace(options, **{f"{role}_column": None for role in (*COORDINATES, *LEVEL_COLUMNS)})
+        options = without_columns(options, [*COORDINATES, *LEVEL_COLUMNS])
+    elif not positioned and table.has_header:
+        # A command gives its options to both the survey and the scans, which need not have positions.
+        named = [(role, name) for role, name in options.named if role in (*COORDINATES, *LEVEL_COLUMNS)]
+        absent = [role for role, name in named if find_column(table.columns, name) is None]
+        options = without_columns(options, absent)
     if not table.has_header and not (options.named or options.ap_columns or (options.no_header and not positioned)):
         raise InputError(
             f"{table.name} has no header row, so its {counted(len(table.columns), 'column')} cannot be told apart; "

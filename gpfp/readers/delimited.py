@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 from collections.abc import Collection, Iterator
 from itertools import chain, pairwise
 from typing import TextIO
@@ -17,9 +18,11 @@ from gpfp.readers.names import counted, shorten
 from gpfp.readers.options import MAX_APS, MAX_LINE_CHARACTERS, Options, check_limit
 from gpfp.readers.vocabulary import COORDINATES, roles_of, unit_of
 
-PART_CHARACTERS = 8_000_000
+PART_CHARACTERS = 16_000_000
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _SUMMARY_ROW = re.compile(r"\W*(?:grand )?(?:totals?|sum|summe|gesamt|average|mean)\b(?![-_])", re.IGNORECASE)
+# pandas' own list has words that start with 1 and with -, which costs a look-up for nearly every cell.
+_USUALLY_EMPTY = ("", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None")
 _WORD = re.compile(r'"[^"]*"|\S+')
 
 
@@ -104,18 +107,25 @@ class DelimitedText:
             self.table.notes.append(f"{what}: {counted(len(where), 'line')}, first line {where[0]}.")
 
     def _parse(self, rows: list[str], text_columns: Collection[int]) -> pd.DataFrame:
-        return pd.read_csv(
-            io.BytesIO("\n".join([*rows, ""]).replace("\0", "").encode(errors="backslashreplace")),
-            sep=self.separator,
-            header=None,
-            index_col=False,
-            names=range(len(self.table.columns)),
-            converters=dict.fromkeys(text_columns, str),
-            decimal="," if self.table.decimal == "," and self.separator != "," else ".",
-            skipinitialspace=self.separator != " ",
-            skip_blank_lines=False,
-            low_memory=False,
-        )
+        text = "\n".join([*rows, ""])
+        text = text.replace("\0", "") if "\0" in text else text
+        # Columns of both numbers and text are expected, and are sorted out cell by cell.
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(
+                io.BytesIO(text.encode(errors="backslashreplace")),
+                sep=self.separator,
+                header=None,
+                index_col=False,
+                names=range(len(self.table.columns)),
+                converters=dict.fromkeys(text_columns, str),
+                decimal="," if self.table.decimal == "," and self.separator != "," else ".",
+                skipinitialspace=self.separator != " ",
+                skip_blank_lines=False,
+                keep_default_na=False,
+                na_values=_USUALLY_EMPTY,
+                # Small batches are faster, unless a batch is only a few rows of very many columns.
+                low_memory=len(self.table.columns) < 1000,
+            )
 
     def _records(self, lines: list[str], before: int) -> tuple[list[str], np.ndarray, np.ndarray]:
         """Each record's text, line number and count of cells. A quoted cell may run past `lines`, which then grows."""
@@ -196,8 +206,9 @@ class DelimitedText:
 
 def _sniff(row: str, title: str) -> str:
     """The separator of the rows."""
-    row = head.unquoted(row)
-    shared = [mark for mark in SEPARATORS if mark in row and (mark in title or mark in " \t")]
+    row = re.sub(r"(?<=[,;])\t+", " ", head.unquoted(row))
+    shared = [mark for mark in SEPARATORS if mark in row and mark in title and mark != " "]
+    shared = shared or [mark for mark in "\t " if mark in row.strip(" ")]
     if not shared:
         return next((mark for mark in "\t;," if mark in title), ",")
     sniffer = csv.Sniffer()

@@ -22,9 +22,9 @@ def group_rows(
     """
     keys = {role: values for role, values in runs.items() if role != "line" and not pd.isna(values).all()}
     several_aps = ap.max(initial=0) > 0
-    if "id" in keys and "id" in layout.guessed | {layout.names[layout.roles["id"]]} and several_aps:
+    if "id" in keys and several_aps and len(run) > 2:
         name = layout.names[layout.roles["id"]]
-        if "scan" not in name.lower() and len(run) > 2 and len(pd.unique(keys["id"])) == len(run):
+        if "scan" not in name.lower() and len(keys["id"]) == len(run) and pd.Index(keys["id"], object).is_unique:
             notes.append(f"Column {name} numbers rows, not scans, and is not used.")
             del keys["id"], runs["id"]
     if options.scan_seconds:
@@ -35,20 +35,20 @@ def group_rows(
         notes.append(f"A scan is the readings of {options.scan_seconds:g} s, at the time and place of its first.")
         return _numbered(_codes(keys, len(runs["line"]))[run])
 
-    group = _codes(keys, len(runs["line"]))[run]
-    if "id" in keys:
+    place = _codes({role: keys[role] for role in keys if role != "time"}, len(runs["line"]))
+    group = (_stretches(place, keys["time"], 0.0) if "time" in keys else place)[run]
+    if "time" in keys and several_aps and len(group) < 1.5 * (group.max() + 1):
         # One scan's rows may each have their own time. An id that comes round again is a point's or a counter's.
-        timeless = _codes({role: keys[role] for role in keys if role != "time"}, len(runs["line"]))[run]
-        if "time" in keys and _mostly_single(group) and not _repeats(timeless, ap):
-            return _numbered(timeless)
-    elif "time" in keys and several_aps and _mostly_single(group):
-        bursts = _bursts(keys)[run]
+        if "id" in keys and not _repeats(place[run], ap):
+            return _numbered(place[run])
+        bursts = _stretches(place, keys["time"], _PAUSE_SECONDS)[run]
         if bursts.max() < group.max():
             notes.append(
                 "Each reading has its own time, so a scan runs until an AP repeats, the position changes or a second "
                 "passes without a reading; for fixed windows, use --scan-seconds."
             )
-            return _numbered(_split_at_repeats(bursts, ap))
+            del group, place
+            return _numbered(_split_at_repeats(bursts, ap) if _repeats(bursts, ap) else bursts)
         notes.append("Most scans have a single reading; to join readings into scans, use --scan-seconds.")
     repeats = _repeats(group, ap)
     if not repeats or (keys.keys() & {"id", "time"} and 10 * repeats < len(ap)):
@@ -61,23 +61,22 @@ def _codes(keys: Columns, length: int) -> np.ndarray:
     """A number for each distinct combination of the keys."""
     group = np.zeros(length, np.int64)
     for values in keys.values():
-        codes, distinct = pd.factorize(values)
-        group = pd.factorize(group * (len(distinct) + 1) + codes + 1)[0]
+        codes, distinct = pd.factorize(values, size_hint=1024)
+        group *= len(distinct) + 1
+        group += codes
+        del codes
+        group = pd.factorize(group, size_hint=1024)[0]
     return group.astype(np.int32)
 
 
-def _mostly_single(group: np.ndarray) -> bool:
-    return len(group) < 1.5 * (group.max(initial=0) + 1)
-
-
-def _bursts(keys: Columns) -> np.ndarray:
-    """A number for each stretch of readings at one place with no pause in it."""
-    place = _codes({role: values for role, values in keys.items() if role != "time"}, len(keys["time"]))
-    order = np.lexsort((keys["time"], place))
-    opens = (np.diff(place[order]) != 0) | ~(np.diff(keys["time"][order]) < _PAUSE_SECONDS)
-    bursts = np.zeros(len(order), np.int32)
-    bursts[order[1:]] = np.cumsum(opens)
-    return bursts
+def _stretches(place: np.ndarray, time: np.ndarray, pause: float) -> np.ndarray:
+    """A number for each stretch of time at one place in which no gap is as long as `pause`."""
+    order = np.lexsort((time, place))
+    gaps = np.diff(np.nan_to_num(time[order], copy=False, nan=1e30))
+    opens = (np.diff(place[order]) != 0) | ((gaps > 0) & (gaps >= pause))
+    stretches = np.zeros(len(order), np.int32)
+    stretches[order[1:]] = np.cumsum(opens, dtype=np.int32)
+    return stretches
 
 
 def _pairs(group: np.ndarray, ap: np.ndarray) -> np.ndarray:
@@ -94,29 +93,28 @@ def _repeats(group: np.ndarray, ap: np.ndarray) -> int:
 def _split_at_repeats(group: np.ndarray, ap: np.ndarray) -> np.ndarray:
     """Numbers for the scans within groups, such that no scan has an AP twice."""
     rows = len(group)
-    order = np.argsort(group, kind="stable")
+    order = np.argsort(group, kind="stable").astype(np.int32)
     group, ap = group[order], ap[order]
-    pairs = _pairs(group, ap)
-    by_pair = np.argsort(pairs, kind="stable")
-    again = np.diff(pairs[by_pair]) == 0
-    del pairs
-    scan = np.empty(rows, np.int64)
-    if np.array_equal(again & (np.diff(by_pair) == 1), again):
+    by_pair = np.lexsort((ap, group)).astype(np.int32)
+    again = (np.diff(group[by_pair]) == 0) & (np.diff(ap[by_pair]) == 0)
+    if 10 * np.count_nonzero(again & (np.diff(by_pair) == 1)) > 9 * np.count_nonzero(again):
         # The rows are listed AP by AP, so an AP's k-th reading belongs to the k-th scan.
-        first = np.maximum.accumulate(np.where(np.append(True, ~again), np.arange(rows), 0))
-        scan[order[by_pair]] = group[by_pair].astype(np.int64) * rows + np.arange(rows) - first
+        counting, scan = np.arange(rows, dtype=np.int32), np.empty(rows, np.int32)
+        first = np.maximum.accumulate(np.where(np.append(True, ~again), counting, 0))
+        scan[order[by_pair]] = np.searchsorted(group, group) + counting - first
         return scan
     # A scan that starts at a row ends at the first repeat of any row from there on, or with its group.
-    ends = np.searchsorted(group, group, side="right")
+    ends = np.cumsum(np.bincount(group), dtype=np.int32)[group]
     ends[by_pair[:-1][again]] = by_pair[1:][again]
     ends = np.minimum.accumulate(ends[::-1])[::-1]
     opens, row = np.zeros(rows, bool), 0
     while row < rows:
         opens[row], row = True, ends[row]
-    scan[order] = np.cumsum(opens)
+    scan = np.empty(rows, np.int32)
+    scan[order] = np.cumsum(opens, dtype=np.int32)
     return scan
 
 
 def _numbered(group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    scan = pd.factorize(group)[0].astype(np.int32)
+    scan = pd.factorize(group, size_hint=1024)[0].astype(np.int32)
     return scan, np.flatnonzero(np.diff(np.maximum.accumulate(scan), prepend=-1))

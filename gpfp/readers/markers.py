@@ -46,15 +46,13 @@ class Scale:
 def tally(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values other than NaN, in order, and how often each occurs."""
     values = values.ravel("K")
-    values = values[values > -np.inf]
-    # Setting aside the commonest marker first saves sorting most of a sparse table.
-    usual = values[len(values) // 2] if len(values) else 0.0
-    rest = values[values != usual]
-    distinct, counts = np.unique(
-        np.append(rest, values[:1] * 0 + usual if np.isfinite(usual) else []), return_counts=True
-    )
-    counts[distinct == usual] = len(values) - len(rest)
-    return distinct, counts
+    # Setting aside what is probably the commonest value first saves sorting most of a sparse table.
+    usual = values[len(values) // 2] if len(values) else np.nan
+    distinct, counts = np.unique(values[(values > -np.inf) & (values != usual)], return_counts=True)
+    if not usual > -np.inf:
+        return distinct, counts
+    place = np.searchsorted(distinct, usual)
+    return np.insert(distinct, place, usual), np.insert(counts, place, np.count_nonzero(values == usual))
 
 
 def find_scale(name: str, values: np.ndarray, blanks: int, options: Options, like: Conventions | None) -> Scale:
@@ -65,10 +63,10 @@ def find_scale(name: str, values: np.ndarray, blanks: int, options: Options, lik
         distinct, counts = tally(Scale(unit, ()).signed(values))
     if options.missing is not None:
         return Scale(unit, tuple(Scale(unit, ()).signed(np.array(options.missing, float)).tolist()))
-    count_of = dict(zip(distinct.tolist(), counts.tolist(), strict=True)) if len(distinct) < 64 else None
 
     def count(value: float) -> int:
-        return count_of.get(value, 0) if count_of is not None else int(counts[distinct == value].sum())
+        place = distinct.searchsorted(value)
+        return int(counts[place]) if place < len(distinct) and distinct[place] == value else 0
 
     remembered = like.missing if like and (like.rss_unit == "as-is") == (unit == "as-is") else ()
     impossible = [value for value in NEVER_READINGS if count(value) and (value < 0 or unit != "as-is")]
@@ -83,7 +81,9 @@ def find_scale(name: str, values: np.ndarray, blanks: int, options: Options, lik
         others = real & (distinct != value)
         heaped = _is_heaped(value, count(value), distinct[others], counts[others])
         # A few stray empty cells do not amount to another way of marking.
-        if (heaped and count(value) > 5 * marked and others.any()) or (
+        # And no survey has 0 dBm in one reading of twenty.
+        common = count(value) > 5 * marked or (value == 0 and count(value) > 10 + counts[others].sum() / 20)
+        if (heaped and common and others.any()) or (
             not marked and value in USUAL_MARKERS and _stands_apart(value, distinct[others], weakest)
         ):
             markers.append(value)
@@ -99,7 +99,7 @@ def find_scale(name: str, values: np.ndarray, blanks: int, options: Options, lik
 
 
 def _unit(name: str, distinct: np.ndarray, options: Options, like: Conventions | None) -> str:
-    readings = distinct[~np.isin(distinct, [*ANY_MARKER, *(options.missing or ())])]
+    readings = distinct[~np.isin(distinct, [*ANY_MARKER, *(options.missing or (like.missing if like else ()))])]
     remembered = like.rss_unit if like else "dbm"
     if remembered == "as-is" or (remembered == "negated" and not (readings < 0).any()):
         return remembered
@@ -134,8 +134,9 @@ def _doubt(value: float, count: int) -> str:
     )
 
 
-def with_impossible(scale: Scale, values: np.ndarray) -> Scale:
-    """The scale with any marker that can never be a reading and first shows in these values."""
-    values = scale.signed(values)
-    suspects = values[scale.heard(values) & ((values <= -200) | (values >= (np.inf if scale.unit == "as-is" else 100)))]
+def with_impossible(scale: Scale, readings: np.ndarray) -> Scale:
+    """The scale with any marker that can never be a reading and first shows among these."""
+    suspects = readings[(readings <= -200) | ((readings >= 100) & (scale.unit != "as-is"))]
+    if not len(suspects):
+        return scale
     return replace(scale, markers=(*scale.markers, *np.intersect1d(suspects, NEVER_READINGS).tolist()))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from gpfp.errors import InputError
@@ -84,6 +84,11 @@ class Options:
         """The columns that were named outright, each after its role."""
         given = ((name, column) for name, column in vars(self).items() if name.endswith("_column"))
         return tuple((name.removesuffix("_column"), str(column)) for name, column in given if column is not None)
+
+
+def without_columns(options: Options, roles: list[str]) -> Options:
+    unset: dict[str, Any] = {f"{role}_column": None for role in roles}
+    return replace(options, **unset) if roles else options
 
 
 def flag(option: str) -> str:

@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 
 from gpfp.errors import InputError
-from gpfp.readers.names import counted
 from gpfp.readers.scan_columns import Columns
 from gpfp.survey import LEVEL_COLUMNS
 
 
-def join_positions(scans: Columns, log: Columns, names: tuple[str, str], notes: list[str]) -> np.ndarray:
+def join_positions(scans: Columns, log: Columns, names: tuple[str, str]) -> np.ndarray:
     """Give `scans` the log's positions and levels at their times. Returns which scans the log covers."""
     for name, columns in zip(names, (scans, log), strict=True):
         if "time" not in columns or np.isnan(columns["time"]).all():
@@ -23,7 +22,7 @@ def join_positions(scans: Columns, log: Columns, names: tuple[str, str], notes: 
     joined |= {role: np.full(count, None, object) for role in (*levels, *walks) if role not in shared}
     covered = np.zeros(count, bool)
     by_time = np.argsort(scans["time"], kind="stable")
-    scans_of = _rows_by(scans, shared or walks[:0], by_time)
+    scans_of = _rows_by(scans, shared, by_time)
     for walk, rows in _rows_by(log, shared or walks, np.flatnonzero(usable)).items():
         rows = rows[np.argsort(log["time"][rows], kind="stable")]
         times = log["time"][rows]
@@ -52,9 +51,6 @@ def join_positions(scans: Columns, log: Columns, names: tuple[str, str], notes: 
             "the two need the same clock, time zone and trajectory names"
         )
     scans.update(joined)
-    if not covered.all():
-        between = " or between floors" if levels else ""
-        notes.append(f"Dropped {counted(int((~covered).sum()), 'scan')} outside the span of the position log{between}.")
     return covered
 
 

@@ -133,12 +133,19 @@ def _without_metadata(names: tuple[str, ...], columns: list[int]) -> list[int]:
     return [column for column in columns if column not in parts or not is_metadata(column)]
 
 
-def _find(names: tuple[str, ...], column: str, option: str) -> int:
+def find_column(names: tuple[str, ...], column: str) -> int | None:
+    """A column by its name, exact or in any case, or else by its number."""
     for spelling in (str, lambda name: "".join(words.words(name))):
         if matches := [place for place, name in enumerate(names) if name and spelling(name) == spelling(column)]:
             return matches[0]
     if re.fullmatch(r"-?[1-9][0-9]{0,6}", column) and abs(int(column)) <= len(names):
         return int(column) - 1 if int(column) > 0 else len(names) + int(column)
+    return None
+
+
+def _find(names: tuple[str, ...], column: str, option: str) -> int:
+    if (place := find_column(names, column)) is not None:
+        return place
     found = some(names, 12) if any(names) else f"numbered 1 to {len(names)}"
     raise InputError(f"{option} {column}: there is no such column; the columns are {found}")
 

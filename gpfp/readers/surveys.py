@@ -65,7 +65,7 @@ def read_points(source: Source, like: Conventions | None = None, **options: Any)
         return points
     settings = Options.checked(options)
     if settings.positions is not None:
-        return read_points(read_survey(source, like, **options))
+        return read_points(read_scans(source, like, **options))
     columns, frame, table, layout = _read_points(source, like, settings)
     points = _as_frame(columns)
     points.attrs["conventions"] = Conventions(origin=frame.origin, scale=frame.scale)
@@ -106,7 +106,7 @@ def _read(source: Any, like: Conventions | None, options: Options, positioned: b
     scans.columns.pop("radius90", None)
     _drop_empty_levels(scans.columns, table)
     if from_log:
-        frame = _place_from_log(scans, table, options, like)
+        frame = _place_from_log(scans, table, options, like, positioned)
     else:
         frame = place(scans.columns, _role_names(layout), table, options, like, needed=positioned)
     if positioned:
@@ -129,7 +129,7 @@ def _read(source: Any, like: Conventions | None, options: Options, positioned: b
     return Survey(_as_frame(scans.columns), scans.readings, scans.aps, conventions, notes)
 
 
-def _place_from_log(scans: Scans, table: Table, options: Options, like: Conventions | None) -> Frame:
+def _place_from_log(scans: Scans, table: Table, options: Options, like: Conventions | None, drop: bool) -> Frame:
     """The options that speak of positions are the log's; those that name other columns are the scans'."""
     own = [f"{role}_column" for role in (*COORDINATES, *LEVEL_COLUMNS)]
     own += ["scale", "coordinates", "time_unit", "date_order"]
@@ -138,7 +138,12 @@ def _place_from_log(scans: Scans, table: Table, options: Options, like: Conventi
     table.notes += [f"{log_table.name}: {note}" for note in log_table.notes]
     for role in COORDINATES:
         scans.columns.pop(role, None)
-    _keep(scans, join_positions(scans.columns, positions, (table.name, log_table.name), table.notes))
+    covered = join_positions(scans.columns, positions, (table.name, log_table.name))
+    if outside := int((~covered).sum()):
+        fate, where = "Dropped" if drop else "No position for", " or between floors" * ("floor" in positions)
+        table.notes.append(f"{fate} {counted(outside, 'scan')} outside the span of the position log{where}.")
+    if drop:
+        _keep(scans, covered)
     if frame.origin:
         xy = np.column_stack([scans.columns["x"], scans.columns["y"]])
         scans.columns["latitude"], scans.columns["longitude"] = to_degrees(xy, Conventions(origin=frame.origin))

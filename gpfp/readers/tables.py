@@ -79,6 +79,8 @@ def _encoding(sample: bytes) -> str:
         return "utf-8"
     import chardet
 
+    if b"\0" not in sample[:100]:  # rows of digits would drown the few lines that have letters
+        sample = b"\n".join(line for line in sample.splitlines() if not line.isascii())
     found = chardet.detect(
         sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_ENCODING_SAMPLE, prefer_superset=True
     )
@@ -98,7 +100,7 @@ def _frame_table(frame: pd.DataFrame, options: Options) -> Table:
             rows = frame if len(frame) <= step else frame.iloc[start : start + step]
             yield Part(table, rows, np.arange(len(rows)) + start + 1, np.zeros(len(rows), bool))
 
-    table = Table("the table", _column_names(tuple(frame.columns.tolist())), parts, row_word="row")
+    table = Table("the table", _column_names(tuple(frame.columns.tolist())), parts, row_word="row", is_file=False)
     table.decimal = options.decimal
     return table
 

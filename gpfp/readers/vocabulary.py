@@ -100,7 +100,7 @@ REMARKS = _set(
 
 _NUMBERED_AP = re.compile(r"(?:w?ap|mac|b?ssid|beacon|gw|gateway|anchor|router|bs|ble|wifi|rssi?)[ _.-]?\d+", re.I)
 _AP_WORDS = _set("rss rssi rsrp ap wap beacon")
-_WORD_BREAK = re.compile(r"[\s_.,:/()\[\]-]+|(?<=[a-z])(?=[A-Z])")
+_WORD_BREAK = re.compile(r"[\s_.,:/()\[\]-]+|(?<=[a-z])(?=[A-Z])(?!(?<=d)Bm?(?![a-z]))")
 
 
 @lru_cache(maxsize=2**16)

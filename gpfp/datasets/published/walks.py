@@ -38,8 +38,8 @@ def location_competition(download: Download, split: str, notes: list[str]) -> pd
         raise InputError(f"{download.source} has no WiFi scans between waypoints")
     table = pd.concat(parts, ignore_index=True)
     notes.append(
-        f"Kept {len(table):,} of {entries:,} WiFi entries: the others are repeats, over {OLDEST_ENTRY_MS / 1000} s old, "
-        f"or in the {counted(outside, 'scan')} outside the span of the waypoints."
+        f"Kept {len(table):,} of {entries:,} WiFi entries: the others are repeats, "
+        f"over {OLDEST_ENTRY_MS / 1000} s old, or in the {counted(outside, 'scan')} outside the span of the waypoints."
     )
     # A single floor needs no name, and its plan then applies to the whole map.
     floor = ["floor"] if table["floor"].nunique() > 1 else []
