@@ -25,7 +25,8 @@ from gpfp.readers import read_survey
 start = time.process_time()
 survey = read_survey(sys.argv[1])
 peak = int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024
-print(f"{survey.readings.nnz:,} readings in {len(survey):,} scans: {time.process_time() - start:.1f} s, {peak / 1e9:.2f} GB")
+seconds = time.process_time() - start
+print(f"{survey.readings.nnz:,} readings in {len(survey):,} scans: {seconds:.1f} s, {peak / 1e9:.2f} GB")
 """
 
 
@@ -76,9 +77,7 @@ def main() -> None:
         row = made_up_wide(rng, 1, 1000).drop(columns=["x", "y"]).replace(100, np.nan)
         row.iloc[:, -21:].fillna(-70).to_csv(small, index=False)
         from_frame, from_file = fastest(lambda: read_scans(row), lambda: read_scans(small), repeats=50)
-        print(
-            f"One scan: {1e3 * from_frame:.1f} ms from a DataFrame of 1,000 APs, {1e3 * from_file:.1f} ms from a file of 20"
-        )
+        print(f"One scan: {1e3 * from_frame:.1f} ms (DataFrame, 1,000 APs), {1e3 * from_file:.1f} ms (file, 20 APs)")
 
         for own_times in (False, True) if options.readings else ():
             write_long(rng, long, options.readings, own_times)

@@ -105,7 +105,8 @@ def _impossible_readings(survey: Survey) -> Finding:
     values = some([f"{value:g}" for value in pd.Series(rss[odd]).value_counts().index], 5)
     message = (
         f"{counted(len(odd), 'reading')} above {STRONGEST_PLAUSIBLE_DBM:g} or below {POSSIBLE_DBM[0]:g} dBm "
-        f'cannot be real ({values}). If a value means "not heard", give it to --missing. First: scan {", ".join(map(str, rows))}.'
+        f'cannot be real ({values}). If a value means "not heard", give it to --missing. '
+        f"First: scan {', '.join(map(str, rows))}."
     )
     aps = [survey.aps[ap] for ap in np.unique(survey.readings.indices[odd])]
     return Finding("impossible_readings", len(odd), message, rows, aps)

@@ -77,6 +77,10 @@ def _are_aps(layout: Layout, columns: np.ndarray, values: np.ndarray, sure: np.n
         aps = ~silent & ordinary & ~counting
     elif options.rss_unit == "negated":
         aps |= looks_like_readings(-np.abs(values)) & ordinary
+    elif not sure.size and len(values) > 16:
+        # Uncalibrated dB can lie on both sides of zero. Angles swing wider, and most sensors less.
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        aps |= ordinary & (low < 0) & (low > -100) & (high < 40) & (high > low + 15)
     # A column of nothing but 0 or 100 is a flag, unless that is how the APs are marked.
     silent &= ordinary
     for marker in (0.0, 100.0):

@@ -94,8 +94,16 @@ class Part:
 
     def labels(self, column: int) -> np.ndarray:
         """One column as an array of text, None where a cell is empty."""
-        codes, distinct = pd.factorize(self.column(column).to_numpy(object))
+        codes, distinct = _distinct(self.column(column))
         return np.array([*(label(value) or None for value in distinct), None], object)[codes]
+
+
+def _distinct(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's place among the distinct cells, -1 where it is empty, and those cells."""
+    try:
+        return pd.factorize(cells.to_numpy(object))
+    except TypeError:  # a DataFrame's cells can hold lists
+        return pd.factorize(cells.astype("str").to_numpy(object))
 
 
 def label(value: Any) -> str:
@@ -143,10 +151,7 @@ def to_numbers(cells: pd.Series, decimal: str | None) -> tuple[np.ndarray, np.nd
     """A column's values, NaN where there is none, and the rows that hold something else."""
     if cells.dtype.kind in "iuf":
         return cells.to_numpy(float, na_value=np.nan), np.empty(0, int)
-    try:
-        codes, distinct = pd.factorize(cells.to_numpy(object))
-    except TypeError:  # cells that hold lists
-        codes, distinct = pd.factorize(cells.astype("str").to_numpy(object))
+    codes, distinct = _distinct(cells)
     texts = ["" if isinstance(cell, float) else tidy(cell) for cell in distinct]
     marks = {mark for mark in map(sure_mark, texts) if mark}
     decimal = marks.pop() if len(marks) == 1 else decimal

@@ -85,15 +85,31 @@ def check_not_long(first: Part, layout: Layout, scans: Scans, options: Options) 
     """Refuse to take a long table with unfamiliar names for a survey of one AP."""
     if len(scans.aps) != 1 or options.ap_columns or len(first) < 2:
         return
+    is_rss = "rss" in roles_of(scans.aps[0])
+    labels = {layout.roles.get(role) for role in ("id", "device") if is_rss}
+    stays = np.ones(min(len(first), 2000) - 1, bool)
+    for role in layout.roles.keys() & set(COORDINATES):
+        stays &= _repeats_the_row_above(first, layout.roles[role])
     for column, name in enumerate(layout.names[:50]):
-        if column in scans.used or column in layout.roles.values() or first.column(column).iloc[:2000].nunique() < 2:
+        cells = first.column(column).iloc[:2000]
+        if column in scans.used or column in set(layout.roles.values()) - labels or cells.nunique() < 2:
             continue
-        is_text = first.column(column).dtype.kind == "O"
-        if holds_bssids(first, column) or "bssid" in roles_of(name) or (is_text and "rss" in roles_of(scans.aps[0])):
+        # AP names come round again and again, changing from row to row while the position stays.
+        cycles = not cells.is_unique and 4 * np.sum(stays & ~_repeats_the_row_above(first, column)) > len(cells)
+        is_text = cells.dtype.kind == "O"
+        if (
+            holds_bssids(first, column)
+            or "bssid" in roles_of(name)
+            or (is_text and (cycles or (is_rss and column not in labels)))
+        ):
             raise InputError(
                 f"{first.table.name} may have a row a reading, with APs in {some([name])} and readings in "
                 f"{some(scans.aps)}; if so, give --bssid-column and --rss-column, or for a single AP, --ap-columns"
             )
+
+
+def _repeats_the_row_above(part: Part, column: int) -> np.ndarray:
+    return np.diff(pd.factorize(part.column(column).iloc[:2000])[0]) == 0
 
 
 def ignored_columns(first: Part, layout: Layout, scans: Scans) -> list[str]:

@@ -13,16 +13,19 @@ import pandas as pd
 
 from gpfp.errors import InputError
 from gpfp.readers import header as head
-from gpfp.readers.cells import Part, Table, label, sure_mark, tidy
+from gpfp.readers.cells import Part, Table, label
+from gpfp.readers.dialect import SEPARATORS, find_decimal, find_separator
 from gpfp.readers.names import counted, shorten
 from gpfp.readers.options import MAX_APS, MAX_LINE_CHARACTERS, Options, check_limit
 from gpfp.readers.vocabulary import COORDINATES, roles_of, unit_of
 
 PART_CHARACTERS = 16_000_000
-SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_SUMMARY_ROW = re.compile(r"\W*(?:grand )?(?:totals?|sum|summe|gesamt|average|mean)\b(?![-_])", re.IGNORECASE)
+_SUMMARY_ROW = re.compile(
+    r"\W*(?:grand )?(?:totals?|sum|summe|gesamt|average|mean)(?:\W*$|\s*[\"\t,;:|]| +[-\d])", re.IGNORECASE
+)
 # pandas' own list has words that start with 1 and with -, which costs a look-up for nearly every cell.
 _USUALLY_EMPTY = ("", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None")
+_IN_APOSTROPHES = re.compile(r"^\s*'(\w[^']*)'\s*$")
 _WORD = re.compile(r'"[^"]*"|\S+')
 
 
@@ -40,7 +43,7 @@ class DelimitedText:
         header, row = head.find_header(lines, named, options.separator)
         header = None if options.no_header else header
         title = lines[row] if header is None else head.without_comment_mark(lines[header])
-        self.separator = options.separator or _sniff(lines[row], title)
+        self.separator = options.separator or find_separator(lines[row], title)
         # Spaces that line columns up are one separator. Single spaces can have empty cells between them.
         self.aligned = False
         if self.separator == " ":
@@ -51,7 +54,9 @@ class DelimitedText:
         check_limit(name, len(columns), MAX_APS, "columns")
         self.pending = lines[self.start :]
         self.skipped: dict[str, list[int]] = {}
-        decimal = options.decimal or self._decimal(lines[row : row + 50])
+        decimal = options.decimal or find_decimal(
+            [self._cells(line[:2000]) for line in lines[row : row + 50]], self.separator
+        )
         self.table = Table(name, tuple(columns), self.parts, decimal=decimal, has_header=header is not None)
         self.table.bare = header == 0 or (header is None and row == 0)
         if self.separator != ",":
@@ -63,7 +68,7 @@ class DelimitedText:
 
     def _next_lines(self) -> list[str]:
         text = self.stream.read(PART_CHARACTERS) + self.stream.readline(MAX_LINE_CHARACTERS + 1)
-        lines = text.replace("\ufeff", "").split("\n")
+        lines = _lines(text.replace("\ufeff", ""))
         check_limit(self.name, max(map(len, lines)), MAX_LINE_CHARACTERS, "characters in one line")
         self.ends_in_mid_line = bool(lines[-1])
         return lines if lines[-1] else lines[:-1]
@@ -78,7 +83,7 @@ class DelimitedText:
         names = (
             title.split(",") if self.separator in " \t" and "," in title and "\t" not in title else self._cells(title)
         )
-        names = [label(name) for name in names]
+        names = [label(_IN_APOSTROPHES.sub(r"\1", name)) for name in names]
         units = head.units_in(self._cells(lines[self.start])) if self.start < len(lines) else None
         if units:
             self.start += 1
@@ -86,13 +91,6 @@ class DelimitedText:
                 if unit and not unit_of(name) and roles_of(name).keys() & {*COORDINATES, "time"}:
                     names[column] = f"{name} ({unit})"
         return names
-
-    def _decimal(self, rows: list[str]) -> str | None:
-        marked = (cell for row in rows for cell in self._cells(row[:2000]) if "," in cell or "." in cell)
-        marks = {sure_mark(tidy(cell)) for cell in list(marked)[:200]} - {None}
-        if len(marks) == 1:
-            return marks.pop()
-        return "," if not marks and self.separator == ";" and not any("." in row for row in rows) else None
 
     def parts(self, text_columns: Collection[int]) -> Iterator[Part]:
         lines, before = self.pending or self._next_lines(), self.start
@@ -164,12 +162,16 @@ class DelimitedText:
             keep &= np.array([bool(record.strip()) for record in records])
         for index in np.flatnonzero(odd & ~blank):
             record, line = records[index], int(numbers[index])
-            if reason := self._why_not_a_row(record, widths[index], last=index >= len(records) - 3):
+            # The last scan of a walk called "average" is no summary.
+            last = index >= len(records) - 3 and not any(
+                r[:5] == record[:5] for r in records[max(0, index - 3) : index]
+            )
+            if reason := self._why_not_a_row(record, widths[index], last):
                 self.skipped.setdefault(f"Skipped {reason}", []).append(line)
                 keep[index] = False
             elif widths[index] != width:
                 cut_off = index == len(records) - 1 and self.ends_in_mid_line and (widths[:-1] >= width).all()
-                records[index] = self._fitted(record, widths[index], line, cut_off)
+                records[index] = self._fitted(record, widths[index], line, bool(cut_off))
         if not keep.all():
             records = [record for record, kept in zip(records, keep, strict=True) if kept]
         return records, numbers[keep], blank[keep]
@@ -195,7 +197,8 @@ class DelimitedText:
         ):
             return trimmed[:-extra]
         if extra < 0 and not cut_off and not self.aligned:
-            self.skipped.setdefault("Took cells missing at the end of a row as empty", []).append(line)
+            if any(self.table.columns[cells:]) or self.header_line is None:
+                self.skipped.setdefault("Took cells missing at the end of a row as empty", []).append(line)
             return record + self.separator * -extra
         cause = "the file seems cut off" if cut_off and extra < 0 else "mend the line, or give the right --separator"
         raise InputError(
@@ -204,13 +207,12 @@ class DelimitedText:
         )
 
 
-def _sniff(row: str, title: str) -> str:
-    """The separator of the rows."""
-    row = re.sub(r"(?<=[,;])\t+", " ", head.unquoted(row))
-    shared = [mark for mark in SEPARATORS if mark in row and mark in title and mark != " "]
-    shared = shared or [mark for mark in "\t " if mark in row.strip(" ")]
-    if not shared:
-        return next((mark for mark in "\t;," if mark in title), ",")
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(SEPARATORS)
-    return sniffer.sniff(row.replace('"', ""), "".join(shared)).delimiter
+def _lines(text: str) -> list[str]:
+    if text.find("\n") < 1000:
+        return text.split("\n")
+    # Where lines are long, searching for their ends is several times faster than str.split.
+    lines, start = [], 0
+    while (end := text.find("\n", start)) >= 0:
+        lines.append(text[start:end])
+        start = end + 1
+    return [*lines, text[start:]]

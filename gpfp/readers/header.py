@@ -8,6 +8,8 @@ from gpfp.readers.vocabulary import COORDINATES, UNITS, roles_of, suggests_ap
 
 HEAD_LINES = 200
 _CELLS_JUDGED = 40
+TELLING = 4
+"""The score of a name that says "header" by itself, such as x or RSSI. Other roles score 1, and AP names 2."""
 _COMMENT_MARK = re.compile(r"^\s*(?:#+|%+|//)\s*(?=[^\s,;|])")
 _QUOTED = re.compile(r'"[^"]*"')
 
@@ -24,11 +26,13 @@ class Line:
 
     @property
     def is_data(self) -> bool:
-        return any(number < 0 for number in self.numbers) or (self.score < 4 and 2 * len(self.numbers) > self.filled)
+        if any(number < 0 for number in self.numbers):
+            return self.score < 2 * TELLING
+        return self.score < TELLING and 2 * len(self.numbers) > self.filled
 
     @property
     def may_be_header(self) -> bool:
-        return self.filled > 0 and not self.is_data and (self.score >= 4 or self.width > 2 * len(self.numbers))
+        return self.filled > 0 and not self.is_data and (self.score >= TELLING or self.width > 2 * len(self.numbers))
 
 
 def without_comment_mark(line: str) -> str:
@@ -58,8 +62,8 @@ def judge(line: str, named: frozenset[str] = frozenset(), separator: str | None 
     values = [to_number(tidy(cell), ".") for cell in filled]
     texts = [cell for cell, value in zip(filled, values, strict=True) if value is None]
     roles = {min(found, key=found.__getitem__) for cell in texts if (found := roles_of(cell))}
-    score = sum(4 if role in (*COORDINATES, "rss") else 1 for role in roles)
-    score += 4 * len(named.intersection(texts)) + 2 * min(sum(map(suggests_ap, texts)), 4)
+    score = sum(TELLING if role in (*COORDINATES, "rss") else 1 for role in roles)
+    score += TELLING * len(named.intersection(texts)) + 2 * min(sum(map(suggests_ap, texts)), 4)
     return Line(len(cells), len(filled), tuple(value for value in values if value is not None), score)
 
 
@@ -78,12 +82,14 @@ def find_header(lines: list[str], named: frozenset[str], separator: str | None) 
     width = max((judged[row].width for row in data), default=1)
     # Decimal commas can double the apparent width of a row.
     able = [
-        index for index, line in judged.items() if line.may_be_header and (line.score >= 4 or 2 * line.width >= width)
+        index
+        for index, line in judged.items()
+        if line.may_be_header and (line.score >= TELLING or 2 * line.width >= width)
     ]
     first_row = next((row for row in data if 2 * judged[row].width > width and judged[row].filled > 2), None)
-    able = [index for index in able if first_row is None or index < first_row or judged[index].score >= 8]
+    able = [index for index in able if first_row is None or index < first_row or judged[index].score >= 2 * TELLING]
     if able:
-        header = max(able, key=lambda index: (judged[index].score // 4, judged[index].filled, -index))
+        header = max(able, key=lambda index: (judged[index].score // TELLING, judged[index].filled, -index))
     elif data and data[0] == 0 and _are_ap_numbers(judged, data):
         header = 0
     else:

@@ -1,5 +1,7 @@
 """Path surveys: time-stamped scans take their positions from a log of time-stamped positions."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -54,7 +56,7 @@ def join_positions(scans: Columns, log: Columns, names: tuple[str, str]) -> np.n
     return covered
 
 
-def _rows_by(columns: Columns, roles: list[str], rows: np.ndarray) -> dict[str | None, np.ndarray]:
+def _rows_by(columns: Columns, roles: Sequence[str], rows: np.ndarray) -> dict[str | None, np.ndarray]:
     """These rows, in their order, by the label in the one role given, or all under None."""
     if not roles:
         return {None: rows} if len(rows) else {}

@@ -71,6 +71,9 @@ def _layout(
             names = tuple(numbered.get(column, f"column {column + 1}") for column in range(len(names)))
         return Layout(names, roles, guessed, aps, ())
     free = _without_metadata(names, free)
+    if many_aps and any("bssid" in words.roles_of(names[column]) for column in able):
+        # Beside a column an AP, "ssid" and "rssi" describe the network that the phone was connected to.
+        free = [column for column in free if words.roles_of(names[column]).get("rss", 9) > 2]
     sure = {column for column in free if words.suggests_ap(names[column])}
     return Layout(names, roles, guessed, tuple(sorted(sure)), tuple(column for column in free if column not in sure))
 

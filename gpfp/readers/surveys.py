@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from gpfp.readers.vocabulary import COORDINATES, LABELS
 from gpfp.readers.wide import Scans, read_wide
 from gpfp.survey import LEVEL_COLUMNS, SCAN_COLUMNS, Conventions, Survey
 
-Source = Survey | pd.DataFrame | PathLike
+Source: TypeAlias = Survey | pd.DataFrame | PathLike
 log = logging.getLogger("gpfp")
 
 

@@ -44,6 +44,8 @@ def open_table(source: Any, options: Options) -> Iterator[Table]:
         raise InputError(f"cannot read {name}: {error.strerror or error}") from None
     except UnicodeError as error:
         raise InputError(f"{name} is not in the expected encoding ({error}); give its --encoding") from None
+    except OverflowError:
+        raise InputError(f"{name} has a number with hundreds of digits; it may have lost its separators") from None
     except (csv.Error, pd.errors.ParserError) as error:
         raise InputError(f"{name} is not a well-formed table; look for a stray quotation mark ({error})") from None
 

@@ -15,6 +15,11 @@ _UNIT_NAMES = {"ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds", 
 _SPREADSHEET_DAY_OF_1970 = 25569
 _DAY_AND_MONTH = r"^(\d{1,2})([./-])(\d{1,2})[./-](\d{4}|\d\d)(?!\d)"
 _CLOCK = r"(?i)\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?"
+_RESPELLINGS = (
+    (r"^(?=\d\d:\d\d[.,]\d+$)", "00:"),  # a spreadsheet's minutes:seconds
+    (r"[_T ](\d\d)[-_](\d\d)[-_](\d\d)$", r" \1:\2:\3"),  # as in file names
+    (r" (?![AP]M)[A-Z]{2,5}(?= \d{4}$|$)", ""),  # zone abbreviations are ambiguous, so the time is taken as written
+)
 
 
 class Clock:
@@ -50,10 +55,10 @@ class Clock:
         if self.date_column is not None and cells.dropna().iloc[:1].str.strip().str.fullmatch(_CLOCK).all():
             cells = part.column(self.date_column).astype("str").str.replace(" 00:00:00", "") + " " + cells
         codes, distinct = pd.factorize(cells)
-        texts = pd.Series(distinct, dtype="str").str.strip()
+        texts = pd.Series(distinct, dtype="str").str.strip(" \t'")
         empty = texts.str.lower().isin(NO_VALUE).to_numpy()
-        # A spreadsheet shows a time with fractions as minutes:seconds.
-        texts = texts.str.replace(r"^(?=\d\d:\d\d[.,]\d+$)", "00:", regex=True)
+        for spelling, usual in _RESPELLINGS:
+            texts = texts.str.replace(spelling, usual, regex=True)
         texts = texts.mask(texts.str.fullmatch(_CLOCK), "1970-01-01 " + texts).mask(empty)
         fields = texts.str.extract(_DAY_AND_MONTH).dropna()
         if len(fields):

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from gpfp.readers.names import BSSID_WITHIN, is_bssid
+from gpfp.survey import SCAN_COLUMNS
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0, "ft": 0.3048}
 UNIT_SPELLINGS = {
@@ -31,7 +32,7 @@ _PLACE = (
 _ID = "(?:id|no|nr|num|number|name|index|idx|label)?"
 
 # For each role, patterns over a name's words run together. Earlier patterns win over later ones.
-_ROLES = {
+ROLES = {
     "x": ["x", f"{_PLACE}x{_PLACE}", f"{_PLACE}(?:easting|ecoord|eastm)|utme(?:ast)?"],
     "y": ["y", f"{_PLACE}y{_PLACE}", f"{_PLACE}(?:northing|ncoord|northm)|utmn(?:orth)?"],
     "latitude": ["latitude", f"{_PLACE}(?:latitude|lat|latitud|breitengrad){_PLACE}"],
@@ -62,15 +63,13 @@ _ROLES = {
     "trajectory": ["trajectory", f"(?:trajectory|traj|walk|path|track|trace|route|trip|run){_ID}"],
     "time": [
         "time",
-        "(?:scan|unix|epoch|utc|local|system|app)?(?:timestamp|datetime|dateandtime|time)(?:utc|unix|epoch|local)?",
-        "t|ts|stamp|epoch|unix|utc|firstseen|(?:created|recorded|scanned|measured)at|elapsed(?:time)?|zeit|zeitstempel",
+        "(?:scan|unix|epoch|utc|local|system|app|rx|gps)?(?:timestamp|datetime|dateandtime|time)(?:utc|unix|epoch|local)?",
+        "t|ts|stamp|epoch|unix|utc|firstseen|(?:created|recorded|scanned|measured)at|elapsed(?:time)?|(?:uhr)?zeit|zeitstempel|hora|heure",
     ],
     "date": ["date|datum|fecha"],
     "id": ["id", f"(?:scan|fingerprint|fp){_ID}", f"(?:sample|measurement|observation|query){_ID}"],
     "radius90": ["radius90"],
 }
-ROLES = {role: [re.compile(pattern) for pattern in patterns] for role, patterns in _ROLES.items()}
-_ANY_ROLE = re.compile("|".join(pattern for patterns in _ROLES.values() for pattern in patterns))
 COORDINATES = ("x", "y", "latitude", "longitude")
 LABELS = ("id", "floor", "building", "device", "trajectory")
 
@@ -116,19 +115,27 @@ def unit_of(name: str) -> str | None:
 @lru_cache(maxsize=2**16)
 def roles_of(name: str) -> dict[str, int]:
     """The roles that a name suggests, each with its rank: the lower, the surer."""
+    # The plain layout needs none of the patterns, which take 10 ms to compile.
+    if name in SCAN_COLUMNS:
+        return {name: 0}
     if is_numbered_ap(name):
         return {}
     spellings = {"".join(words(name)), "".join(words(re.sub(r"\s*[(\[].*[)\]]$", "", name)))}
     if unit_of(name):
         spellings.add("".join(words(name)[:-1]))
-    if not any(map(_ANY_ROLE.fullmatch, spellings)):
+    if not any(map(_any_role().fullmatch, spellings)):
         return {}
     found: dict[str, int] = {}
     for role, patterns in ROLES.items():
         for rank, pattern in enumerate(patterns, 1):
-            if any(map(pattern.fullmatch, spellings)):
+            if any(re.fullmatch(pattern, spelling) for spelling in spellings):
                 found.setdefault(role, 0 if name == role else rank)
     return found
+
+
+@cache
+def _any_role() -> re.Pattern[str]:
+    return re.compile("|".join(pattern for patterns in ROLES.values() for pattern in patterns))
 
 
 def is_numbered_ap(name: str) -> bool:

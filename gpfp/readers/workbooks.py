@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import zipfile
+import zlib
 from typing import Any, BinaryIO
 
 from gpfp.errors import InputError
@@ -27,7 +28,9 @@ def sheet_as_text(file: BinaryIO, name: str, options: Options) -> tuple[str, str
         if sheet not in book.sheet_names:
             raise InputError(f"{name} has no sheet {sheet!r}; --sheet can be {some(book.sheet_names)}")
         return sheet, _as_text(book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False))
-    except (CalamineError, zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
+    except InputError:
+        raise
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
         raise InputError(
             f"{name} cannot be read as a workbook ({error}); if it is an archive, unpack it, "
             "or use gpfp convert --format for a published data set"
@@ -64,7 +67,7 @@ def _survey_sheet(book: Any, name: str, options: Options) -> str:
         header, row = head.find_header(lines, named, ",")
         score = 0 if header is None else head.judge(lines[header], named).score
         readings = any(number < -20 for line in lines[row : row + 20] for number in head.judge(line).numbers)
-        merits[sheet] = (readings, min(score // 4, 2), head.judge(lines[row]).is_data)
+        merits[sheet] = (readings, min(score // head.TELLING, 2), head.judge(lines[row]).is_data)
     best = [sheet for sheet, merit in merits.items() if merit == max(merits.values())]
     if len(best) != 1:
         raise InputError(f"{name} has several sheets that may be the survey ({some(best)}); choose one with --sheet")

@@ -75,7 +75,7 @@ class Download:
             else:
                 with self.path(name).open("rb") as file:
                     content = file.read(MAX_FILE_BYTES + 1)
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
             raise InputError(f"cannot read {name} in {self.source}: {error}") from None
         if len(content) > MAX_FILE_BYTES:
             raise InputError(f"{name} is larger than the limit of {MAX_FILE_BYTES:,} bytes")
