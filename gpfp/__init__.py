@@ -1,1 +1,42 @@
-"""Gaussian-process radio maps and positioning."""
+"""Gaussian-process radio maps, and positioning on them with error bars that hold.
+
+Names are imported when first used, so that `import gpfp` is instant and only fitting loads TensorFlow.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gpfp.errors import InputError as InputError
+
+_HOMES = {
+    "InputError": "errors",
+    "Survey": "survey",
+    "RadioMap": "radio_map",
+    "load": "radio_map",
+    "read_survey": "readers",
+    "read_scans": "readers",
+    "read_floor_plan": "readers",
+    "write_survey": "readers",
+    "split": "holdout",
+    "fit": "fitting",
+    "import_map": "importing",
+    "predict": "prediction",
+    "as_gpflow": "prediction",
+    "Positioner": "positioning.positioner",
+    "locate": "positioning.positioner",
+    "knn": "positioning.knn",
+    "evaluate": "analysis.metrics",
+    "levene_table": "analysis.levene",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gpfp' has no attribute {name!r}")
+    return getattr(import_module(f"gpfp.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,7 @@
 """Repeated scans: true repeats at a point, and the cached copies that phones pass off as new."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -70,7 +71,7 @@ class PointStatistics:
         scatter = np.bincount(entry, (readings.data - mean[entry]) ** 2)
         return cls(points, scans, *np.divmod(pairs, len(points)), count, mean, scatter, readings.shape[1])
 
-    @property
+    @cached_property
     def starts(self) -> np.ndarray:
         """[APs + 1] where each AP's entries begin."""
         return np.searchsorted(self.ap, np.arange(self.ap_count + 1))

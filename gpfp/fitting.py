@@ -1,0 +1,222 @@
+"""Survey to calibrated RadioMap: joins the models and positioning."""
+
+import logging
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import shapely
+
+from gpfp import grid
+from gpfp.errors import InputError
+from gpfp.floor_map import FloorMap
+from gpfp.floor_plan import FloorPlan
+from gpfp.holdout import Groups, fold_numbers, scan_groups
+from gpfp.positioning.heard import Matcher
+from gpfp.positioning.learning import Trial, learn
+from gpfp.progress import progress
+from gpfp.radio_map import RadioMap
+from gpfp.readers import Source, read_survey
+from gpfp.readers.names import counted
+from gpfp.receivers import scan_gains, twin_radios
+from gpfp.repeats import cached_copies, distinct_rows
+from gpfp.settings import Settings
+from gpfp.survey import Survey
+
+if TYPE_CHECKING:
+    from gpfp.floor_fitting import Job
+
+log = logging.getLogger("gpfp")
+
+Plans = FloorPlan | Mapping[Any, FloorPlan] | None
+
+FEWEST_GROUPS, FEWEST_SCANS = 10, 30
+# Folds are fitted until they hold this many scans and points, and calibration uses at most MOST_SCANS of them.
+ENOUGH_SCANS, ENOUGH_POINTS, MOST_SCANS = 700, 250, 1200
+# On a campus, calibration uses as many neighbouring floors as have this many values.
+CALIBRATION_VALUES = 12_000_000
+READINGS_A_JOB = 500_000
+
+
+class Folds(NamedTuple):
+    groups: Groups
+    number: np.ndarray
+    """[scans]"""
+    used: int
+
+
+def fit(
+    survey: Source,
+    model: str = "hgp",
+    *,
+    cell: float | None = None,
+    seed: int = 0,
+    layers: int = 2,
+    noise: str = "varying",
+    calibrate: bool = True,
+    floor_plan: Plans = None,
+    scheduler: Any = None,
+    **reading: Any,
+) -> RadioMap:
+    """Radio maps for all APs and floors of a survey: a file, a DataFrame or a Survey.
+
+    `floor_plan` is one plan for all floors, or a mapping from floor, or (building, floor), to plan.
+    `scheduler` is the address of a Dask scheduler, or a Client. `reading` is the options of `read_survey`.
+    """
+    settings = Settings(model, cell, seed, layers, noise, calibrate)
+    raw = _usable(read_survey(survey, **reading))
+    level, labels = raw.levels()
+    rows = np.split(np.argsort(level, kind="stable"), np.cumsum(np.bincount(level))[:-1])
+    xy = raw.xy
+    points = [distinct_rows(xy[floor])[0] for floor in rows]
+    aps = [np.unique(raw.readings[floor].indices) for floor in rows]
+    spacing = grid.point_spacing(points)
+    names = labels.to_dict("records") or [{}]
+    plans = [_plan_of(floor_plan, label) for label in names]
+    cell, cells = _lay_out(points, [len(floor) for floor in aps], spacing, cell, plans)
+    folds = _folds(raw, sum(map(len, points)), settings)
+    calibrated = _calibration_levels([len(a) * len(c) for a, c in zip(aps, cells, strict=True)])
+
+    from gpfp.floor_fitting import FloorSurvey, Job  # imports TensorFlow, so only once the input is known to be good
+    from gpfp.models.base import Context
+
+    gains = scan_gains(raw, spacing) if model == "hgp" else np.zeros(len(raw))
+    readings = raw.readings.copy()
+    readings.data -= np.repeat(gains, raw.heard_counts)
+    context = Context(settings, spacing, float(np.quantile(readings.data, 0.02)))
+    floors = [
+        FloorSurvey(
+            names[n],
+            aps[n],
+            xy[at],
+            readings[at][:, aps[n]],
+            folds.number[at],
+            folds.used * (n in calibrated),
+            cells[n],
+            plans[n],
+        )
+        for n, at in enumerate(rows)
+    ]
+    job_of = np.cumsum([floor.readings.nnz for floor in floors]) // READINGS_A_JOB
+    walks = folds.groups.kind != "points"
+    jobs = [
+        Job([floors[n] for n in np.flatnonzero(job_of == job)], context, cell, float(gains.var()), walks)
+        for job in np.unique(job_of)
+    ]
+    maps = [floor for job in _run(jobs, scheduler) for floor in job]
+    radio_map = RadioMap(
+        raw.aps,
+        tuple(floor[0] for floor in maps),
+        cell,
+        spacing,
+        context.weak,
+        settings,
+        float(gains.var()),
+        twin_radios(raw),
+        conventions=raw.conventions,
+    )
+    radio_map = _calibrated(radio_map, raw, level, folds, {n: maps[n][1:] for n in calibrated})
+    log.info("%s", summary(radio_map))
+    return radio_map
+
+
+def _usable(survey: Survey) -> Survey:
+    """Without cached copies, scans that heard nothing and APs that were never heard."""
+    copies, silent = cached_copies(survey, same_place="trajectory" not in survey.scans), survey.heard_counts == 0
+    if silent.all():
+        raise InputError("no scan of the survey heard any AP")
+    if copies.any() or silent.any():
+        copied, empty = counted(int(copies.sum()), "scan"), counted(int(silent.sum()), "scan")
+        log.info("Left out %s that copied the one before, and %s that heard nothing.", copied, empty)
+        survey = survey.take(~copies & ~silent)
+    heard = np.flatnonzero(np.bincount(survey.readings.indices))
+    if len(heard) == len(survey.aps):
+        return survey
+    return replace(survey, readings=survey.readings[:, heard], aps=tuple(survey.aps[ap] for ap in heard))
+
+
+def _plan_of(plans: Plans, label: dict[str, Any]) -> FloorPlan | None:
+    if not isinstance(plans, Mapping):
+        return plans
+    by_text = {tuple(map(str, key if isinstance(key, tuple) else [key])): plan for key, plan in plans.items()}
+    return by_text.get(tuple(map(str, label.values())), by_text.get((str(label.get("floor")),)))
+
+
+def _lay_out(
+    points: Sequence[np.ndarray],
+    ap_counts: list[int],
+    spacing: float,
+    cell: float | None,
+    plans: Sequence[FloorPlan | None],
+) -> tuple[float, list[np.ndarray]]:
+    """The cell size and each floor's cells."""
+    areas = [grid.mapped_area(floor, spacing) for floor in points]
+    cell = cell or grid.choose_cell(areas, ap_counts, spacing)
+    grid.check_size(shapely.area(areas) / cell / cell, ap_counts, cell)
+    return cell, [grid.cells_in(*floor, cell, plan) for *floor, plan in zip(areas, points, plans, strict=True)]
+
+
+def _folds(survey: Survey, points: int, settings: Settings) -> Folds:
+    groups = scan_groups(survey)
+    # A deep GP trains afresh for each fold, so it gets a few large ones.
+    count, most = (5, 2) if settings.model == "dgp" else (10, 10)
+    needed = math.ceil(count * max(ENOUGH_SCANS / len(survey), ENOUGH_POINTS / points))
+    possible = settings.calibrate and groups.size >= FEWEST_GROUPS and len(survey) >= FEWEST_SCANS
+    return Folds(groups, fold_numbers(groups, count, settings.seed), min(needed, most) * possible)
+
+
+def _calibration_levels(values: Sequence[int]) -> list[int]:
+    outwards = np.argsort(np.abs(np.arange(len(values)) - np.argmax(values)), kind="stable")
+    return sorted(outwards[: max(3, (np.cumsum(np.array(values)[outwards]) <= CALIBRATION_VALUES).sum())].tolist())
+
+
+def _run(jobs: Sequence["Job"], scheduler: Any) -> Iterator[list[list[FloorMap]]]:
+    from gpfp.cluster import on_cluster
+    from gpfp.floor_fitting import fit_floors
+
+    with progress("Fitting", len(jobs)) as bar:
+        for result in map(fit_floors, jobs) if scheduler is None else on_cluster(fit_floors, jobs, scheduler):
+            bar.update()
+            yield result
+
+
+def _calibrated(
+    radio_map: RadioMap, survey: Survey, level: np.ndarray, folds: Folds, fold_maps: dict[int, list[FloorMap]]
+) -> RadioMap:
+    held = np.flatnonzero((folds.number < folds.used) & np.isin(level, list(fold_maps)))
+    if not len(held):
+        return radio_map
+    seed = radio_map.settings.seed if radio_map.settings else 0
+    held = np.sort(np.random.default_rng(seed).permutation(held)[:MOST_SCANS])
+    matcher, trials = Matcher(radio_map.aps), []
+    for fold in np.unique(folds.number[held]):
+        rows = held[folds.number[held] == fold]
+        without, scans = replace(radio_map, floors=tuple(maps[fold] for maps in fold_maps.values())), survey.take(rows)
+        trials.append(Trial(without, matcher.split(scans)[0], scans.xy, np.searchsorted(list(fold_maps), level[rows])))
+    groups = len(np.unique(folds.groups.number[held]))
+    calibration, mismatch = learn(trials, groups, folds.groups.kind != "points", seed)
+    calibration = replace(calibration, held_out=calibration.held_out | {"kind": folds.groups.kind, "groups": groups})
+    return replace(radio_map, calibration=calibration, mismatch=mismatch)
+
+
+def summary(radio_map: RadioMap) -> str:
+    """What was fitted, and the accuracy to expect."""
+    cells = sum(len(floor.cells) for floor in radio_map.floors)
+    text = (
+        f"Fitted {radio_map.model} maps of {counted(len(radio_map.aps), 'AP')} on {counted(len(radio_map.floors), 'floor')}, "
+        f"in {counted(cells, 'cell')} of {radio_map.cell:g} m.\n"
+    )
+    if not (held := radio_map.calibration.held_out):
+        if radio_map.settings and not radio_map.settings.calibrate:
+            return text + "The map is not calibrated, so it has cautious settings."
+        return text + (
+            f"The survey is too small to calibrate on (that takes {FEWEST_GROUPS} points or stretches of walks and "
+            f"{FEWEST_SCANS} scans), so the map has cautious settings and its accuracy is unknown."
+        )
+    floors = f", and the right floor {held['floor_hit_rate']:.1%} of the time" if len(radio_map.floors) > 1 else ""
+    return text + (
+        f"Expect a mean error of about {held['mean_error']:.2f} m (median {held['median_error']:.2f} m, 90% within "
+        f"{held['p90_error']:.2f} m){floors}, as on {held['scans']:,.0f} scans from held-out {held['kind']}."
+    )

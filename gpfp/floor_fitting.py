@@ -1,0 +1,101 @@
+"""Fitting some floors: the piece of work that needs nothing else, and so can run anywhere."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gpfp import grid
+from gpfp.floor_map import FloorMap
+from gpfp.floor_plan import FloorPlan
+from gpfp.models.base import Context, Parameters, model_named
+from gpfp.parallel import in_threads
+from gpfp.repeats import PointStatistics
+from gpfp.smoothing import Neighbours, spread_over
+
+# The detection rate is mostly that of the nearest points, with a little of a wider view.
+WIDE_SHARE = 0.1
+# Of float32's 23: a mean keeps 0.004 dB, and the zeros make the file several times smaller.
+MEAN_BITS, OTHER_BITS = 14, 9
+
+
+@dataclass(frozen=True, eq=False)
+class FloorSurvey:
+    """One floor's share of a survey, and where its map is wanted."""
+
+    label: dict[str, Any]
+    aps: np.ndarray
+    xy: np.ndarray
+    readings: sparse.csr_array
+    """[scans, this floor's APs]"""
+    fold: np.ndarray
+    """[scans] the fold that leaves each scan out."""
+    folds: int
+    """A map is also wanted without each of the first so many folds."""
+    cells: np.ndarray
+    plan: FloorPlan | None
+
+
+@dataclass(frozen=True)
+class Job:
+    floors: Sequence[FloorSurvey]
+    context: Context
+    cell: float
+    gain_variance: float
+    fold_footprints: bool
+    """Whether a fold's prior is made without the held-out scans too."""
+
+
+def fit_floors(job: Job) -> list[list[FloorMap]]:
+    """For each floor, its map and then those of its folds."""
+    model, context = model_named(job.context.settings.model), job.context
+    # Only the paper's GP insists on the exact points.
+    merge = 0.0 if context.settings.model == "gp" else 0.7 * min(job.cell, context.spacing)
+    whole = [PointStatistics.of(floor.xy, floor.readings, merge) for floor in job.floors]
+    fitted = model.fit(whole, context)
+    owners, parts = [], []
+    for number, floor in enumerate(job.floors):
+        for fold in range(floor.folds):
+            kept = floor.fold != fold
+            kept |= not kept.any()  # a floor of one point cannot do without it
+            owners.append(number)
+            parts.append(PointStatistics.of(floor.xy[kept], floor.readings[kept], merge))
+    refitted = model.fit(parts, context, [fitted[number] for number in owners]) if parts else []
+    tasks = [(number, whole[number], parameters, True) for number, parameters in enumerate(fitted)]
+    tasks += [(*task, False) for task in zip(owners, parts, refitted, strict=True)]
+    maps: list[list[FloorMap]] = [[] for _ in job.floors]
+    for (number, *_), made in zip(tasks, in_threads(lambda task: _floor_map(job, *task), tasks), strict=True):
+        if maps[number] and not job.fold_footprints:
+            made = replace(made, density=maps[number][0].density, outside=maps[number][0].outside)
+        maps[number].append(made)
+    return maps
+
+
+def _floor_map(job: Job, number: int, statistics: PointStatistics, parameters: Parameters, final: bool) -> FloorMap:
+    floor, scale = job.floors[number], max(job.context.spacing, job.cell)
+    mean, noise, unknown = model_named(job.context.settings.model).predict(parameters, floor.cells, unknown=final)
+    noise = noise + np.float32(job.gain_variance)
+    near = Neighbours(statistics.points, floor.cells)
+    weights = (1 - WIDE_SHARE) * near.weights(0.4 * scale, 3, count=12) + WIDE_SHARE * near.weights(2 * scale, 2)
+    detection = spread_over(statistics.table(statistics.count / statistics.scans[statistics.point]), weights)
+    density = np.log(((1 + (near.distance[:, :12] / scale) ** 2) ** -2).sum(axis=1)).astype(np.float32)
+    outside = np.zeros(len(floor.cells), np.float32)
+    if final or job.fold_footprints:
+        outside[:] = grid.distance_outside(statistics.points, floor.cells, scale)
+    if unknown is None:
+        heard = np.diff(statistics.starts) > 0
+        mean, noise, detection = (values[heard].astype(np.float32, copy=False) for values in (mean, noise, detection))
+        return FloorMap(floor.label, floor.cells, floor.aps[heard], mean, noise, noise, detection, density, outside)
+    others = (_rounded(values, OTHER_BITS) for values in (noise + unknown, noise, np.minimum(detection, 1)))
+    arrays = _rounded(mean, MEAN_BITS), *others, density, outside
+    return FloorMap(floor.label, floor.cells, floor.aps, *arrays, statistics.points, parameters, floor.plan)
+
+
+def _rounded(values: np.ndarray, bits: int) -> np.ndarray:
+    """As float32 with this many bits of mantissa."""
+    raw, dropped = np.array(values, np.float32, order="C").view(np.uint32), 23 - bits
+    raw += np.uint32(1 << (dropped - 1))
+    raw &= np.uint32(2**32 - (1 << dropped))
+    return raw.view(np.float32)

@@ -1,0 +1,88 @@
+"""Cutting a floor into problems of a size that exact inference likes, and padding those into batches."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from gpfp.repeats import PointStatistics
+
+# Sizes within this ratio share a batch. Below SMALL the cost of a call outweighs that of padding.
+SIZE_RATIO, SMALL = 1.3, 8
+# About what a core's cache holds.
+ELEMENTS_A_BATCH = 2**19
+# A region's points and its halo, as a multiple of its own points.
+HALO = 1.8
+
+
+class Batch(NamedTuple):
+    problems: np.ndarray
+    """[B] which problems these are."""
+    entries: np.ndarray
+    """[B, N] their entries, the last one repeated as padding."""
+    real: np.ndarray
+    """[B, N] False for padding."""
+
+
+def batches(starts: np.ndarray, sizes: np.ndarray, width: int = 0, most: int = ELEMENTS_A_BATCH) -> Iterator[Batch]:
+    """Problem i is the `sizes[i]` entries from `starts[i]`. Empty ones are left out.
+
+    A batch's largest tensor is taken to be [B, N, max(N, width)].
+    """
+    bucket = np.ceil(np.log(np.maximum(sizes, SMALL) / SMALL) / np.log(SIZE_RATIO))
+    for key in np.unique(bucket[sizes > 0]):
+        members = np.flatnonzero((bucket == key) & (sizes > 0))
+        members = members[np.argsort(sizes[members], kind="stable")]
+        largest = sizes[members[-1]]
+        count = max(2, most // (largest * max(largest, width)))  # at least one problem for each of two cores
+        for problems in np.array_split(members, -(-len(members) // count)):
+            slot, size = np.arange(sizes[problems[-1]]), sizes[problems, None]
+            yield Batch(problems, starts[problems, None] + np.minimum(slot, size - 1), slot < size)
+
+
+def split_floor(statistics: PointStatistics, usual_size: int) -> np.ndarray:
+    """[P] a region number for each point. Regions are halved until the APs in them have about `usual_size` points."""
+    region = np.zeros(len(statistics.points), int)
+    pending, count = [np.arange(len(region))], 0
+    heard = statistics.table(np.ones(len(statistics.ap))).T.tocsr()
+    while pending:
+        points = pending.pop()
+        sizes = heard[points].sum(axis=0)
+        # The size that the work per reading, n², feels. A split region will also carry its halo.
+        felt = np.sqrt((sizes**3).sum() / max(sizes.sum(), 1)) * (1 if len(points) == len(region) else HALO)
+        if felt <= usual_size and len(points) <= 8 * usual_size:
+            region[points], count = count, count + 1
+        else:
+            xy = statistics.points[points]
+            pending += np.array_split(points[np.argsort(xy[:, np.ptp(xy, axis=0).argmax()], kind="stable")], 2)
+    return region
+
+
+class Region(NamedTuple):
+    points: np.ndarray
+    """The region's own points and a halo of the nearest others, so that it has no edge to speak of."""
+    entries: np.ndarray
+    """The entries at those points."""
+    own: np.ndarray
+    """Which of those entries are not in the halo."""
+    places: np.ndarray
+    """The places asked about whose nearest point is the region's own."""
+
+
+def regions(statistics: PointStatistics, region: np.ndarray, xy: np.ndarray) -> Iterator[Region]:
+    points = statistics.points
+    if not region.any():
+        entries = np.arange(len(statistics.ap))
+        yield Region(np.arange(len(points)), entries, entries >= 0, np.arange(len(xy)))
+        return
+    tree = KDTree(points)
+    home = region[tree.query(xy)[1]]
+    entry_numbers = statistics.table(np.arange(len(statistics.ap))).T.tocsr()
+    for number in range(region.max() + 1):
+        own = np.flatnonzero(region == number)
+        around = tree.query(points[own].mean(axis=0), min(len(points), 8 * len(own) + 1))[1]
+        around = around[np.argsort(KDTree(points[own]).query(points[around])[0], kind="stable")]
+        members = np.union1d(own, around[: int(HALO * len(own))])
+        entries = np.sort(entry_numbers[members].data)
+        yield Region(members, entries, region[statistics.point[entries]] == number, np.flatnonzero(home == number))

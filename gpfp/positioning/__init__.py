@@ -1,0 +1,1 @@
+"""From scans and a RadioMap to fixes, in NumPy and SciPy."""

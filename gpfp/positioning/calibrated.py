@@ -1,0 +1,164 @@
+"""The calibrated likelihood: which APs were heard and how loudly, with weights learned on held-out scans.
+
+For a scan with readings r, and a cell with means m, variances v and detection rates p, the terms are
+
+    misfit    -1/2 sum u (r - m)² / v           over heard APs; u is w, and more for strong readings
+    spread    -1/2 sum w log v
+    gain      what misfit gains when one offset of all readings is integrated out
+    heard     sum w log p
+    count     -(sum w) log (sum of all p)       with `heard`, a multinomial: the heard set given its size
+    strength  the same with APs counted by their strength
+    silent    sum log (1 - p)                   over the APs that were not heard
+
+where w shares one vote among the BSSIDs of a radio. Their weighted sum is divided by the root of the number of
+votes, since APs err together, and further if even the best cell fits badly.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfp.positioning.heard import Block, Heard
+from gpfp.positioning.likelihoods import Likelihood
+from gpfp.radio_map import RadioMap
+
+PRECISION, PULL, SQUARE, LOG_VARIANCE, LOG_HEARD, LOG_SILENT = range(6)
+
+# An AP may be new here, or switched off: no detection rate is taken to be 0 or 1.
+LEAST_DETECTION, MOST_DETECTION = 0.003, 0.9
+GAIN_VARIANCE = 16.0
+# A reading this far above a weak one has strength 1, and counts 1 + STRONG_BONUS times.
+STRONG_DB, STRONG_BONUS = 30.0, 0.8
+# A scan's own misfit sets its temperature, against this many votes for the usual one.
+USUAL_MISFIT_VOTES = 8
+# A floor is left out when the APs that it never hears cost this many nats more than on the best floor.
+RULED_OUT_NATS = 6.0
+
+
+class Votes(NamedTuple):
+    """[E] for each reading."""
+
+    level: np.ndarray
+    """dB above a weak reading."""
+    weight: np.ndarray
+    strength: np.ndarray
+
+
+class Calibrated(Likelihood):
+    def __init__(self, radio_map: RadioMap) -> None:
+        super().__init__(radio_map)
+        self.weights = np.array(radio_map.calibration.weights)
+        self.twins = radio_map.twins if radio_map.twins is not None and radio_map.twins.nnz else None
+        self.share = np.ones(len(radio_map.aps)) if self.twins is None else 1 / (1 + self.twins.sum(axis=1))
+        self._totals: dict[int, np.ndarray] = {}
+
+    def blocks(self, heard: Heard, levels: Sequence[int]) -> list[Block]:
+        votes = self.votes(heard)
+        blocks = [
+            Block(level, scans, self.weighted(level, heard, votes, scans, self.weights))
+            for level, scans in self.candidates(heard, votes, levels)
+        ]
+        factor = self.inverse_temperature(heard, votes, blocks).astype(np.float32)
+        for block in blocks:
+            np.multiply(block.values, factor[block.scans, None], out=block.values)
+        return blocks
+
+    def votes(self, heard: Heard) -> Votes:
+        weight = np.ones(len(heard.ap))
+        if self.twins is not None:
+            present = np.zeros((len(self.share), len(heard)))
+            present[heard.ap, heard.scan] = 1
+            weight /= 1 + (self.twins @ present)[heard.ap, heard.scan]
+        level = heard.rss - self.map.weak
+        return Votes(level, weight, np.clip(level / STRONG_DB, 0, 1.5))
+
+    def candidates(self, heard: Heard, votes: Votes, levels: Sequence[int]) -> list[tuple[int, np.ndarray]]:
+        """The floors that some scans may be on, with those scans."""
+        if len(levels) == 1:
+            return [(levels[0], np.arange(len(heard)))]
+        bound = heard.sums(self._best_detection, heard.ap, [(0, votes.weight * (1 + 2 * votes.strength))])[0][:, levels]
+        possible = bound >= (bound.max(axis=1) - RULED_OUT_NATS * np.sqrt(1 + heard.total(votes.weight)))[:, None]
+        return [
+            (levels[column], np.flatnonzero(possible[:, column])) for column in np.flatnonzero(possible.any(axis=0))
+        ]
+
+    def weighted(self, level: int, heard: Heard, votes: Votes, scans: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """[scans, C] the weighted sum of the terms on one floor."""
+        if len(scans) < len(heard):
+            entries = heard.entries(scans)
+            heard, votes = heard.take(scans), Votes(*(column[entries] for column in votes))
+        misfit, spread, gain, detected, count, strength, silent = weights
+        r, w, u = votes.level, votes.weight, votes.weight * (1 + STRONG_BONUS * votes.strength)
+        linear = [
+            (PRECISION, -misfit / 2 * u * r**2),
+            (PULL, misfit * u * r),
+            (SQUARE, -misfit / 2 * u),
+            (LOG_VARIANCE, -spread / 2 * w),
+            (LOG_HEARD, detected * w),
+            (LOG_SILENT, -silent * self.share[heard.ap]),
+        ]
+        offset = [[(PRECISION, u * r), (PULL, -u)], [(PRECISION, u)]] if gain else []
+        values, *of_offset = heard.sums(self.tables(level), self.rows[level, heard.ap], linear, *offset)
+        if gain:
+            pull, precision = of_offset
+            precision += np.float32(1 / GAIN_VARIANCE)
+            pull *= pull
+            pull /= precision
+            pull -= np.log(precision, out=precision)
+            pull *= np.float32(gain / 2)
+            values += pull
+        sizes = [-count * heard.total(w), -strength * heard.total(w * votes.strength), np.full(len(heard), silent)]
+        values += np.einsum("ks,kc->sc", np.array(sizes, np.float32), self._totals[level])
+        return values
+
+    def inverse_temperature(self, heard: Heard, votes: Votes, blocks: Sequence[Block]) -> np.ndarray:
+        """[S]"""
+        top, precision, pull = np.full(len(heard), -np.inf), *np.zeros((2, len(heard.ap)))
+        for level, scans, values in blocks:
+            cell = values.argmax(axis=1)
+            peak = values[np.arange(len(cell)), cell]
+            better = peak > top[scans]
+            top[scans[better]] = peak[better]
+            entries = heard.entries(scans[better])
+            at = self.rows[level, heard.ap[entries]], np.repeat(cell[better], heard.counts[scans[better]])
+            precision[entries], pull[entries] = self.tables(level)[PRECISION][at], self.tables(level)[PULL][at]
+        residual, weight = votes.level - pull / precision, votes.weight * precision
+        offset = heard.total(weight * residual) ** 2 / (heard.total(weight) + 1 / GAIN_VARIANCE)
+        misfit, count = heard.total(weight * residual**2) - offset, heard.total(votes.weight)
+        return (np.maximum(count, 1) * (misfit + USUAL_MISFIT_VOTES) / (count + USUAL_MISFIT_VOTES)) ** -0.5
+
+    @cached_property
+    def _best_detection(self) -> np.ndarray:
+        """[1, APs, floors] the log of each AP's highest detection rate."""
+        best = np.zeros((1, len(self.map.aps), len(self.map.floors)), np.float32)
+        for level, floor in enumerate(self.map.floors):
+            best[0, floor.aps, level] = floor.detection.max(axis=1)
+        return np.log(best + np.float32(LEAST_DETECTION))
+
+    @cached_property
+    def _usual_noise(self) -> float:
+        return float(np.mean([floor.noise_variance[:, ::29].mean() for floor in self.map.floors]))
+
+    def _build(self, level: int) -> np.ndarray:
+        floor, shared = self.map.floors[level], self.map.gain_variance
+        tables = np.empty((6, len(floor.aps) + 1, len(floor.cells)), np.float32)
+        mean, detection = self.padded(floor.mean - np.float32(self.map.weak), 0), self.padded(floor.detection, 0)
+        # The map's own uncertainty is left out: it would favour the places where an AP was never heard.
+        variance = self.padded(floor.noise_variance, self._usual_noise) - np.float32(shared)
+        variance *= np.float32(self.map.calibration.inflation)
+        np.divide(1, variance, out=tables[PRECISION])
+        np.multiply(mean, tables[PRECISION], out=tables[PULL])
+        np.multiply(mean, tables[PULL], out=tables[SQUARE])
+        np.log(variance, out=tables[LOG_VARIANCE])
+        np.log(detection + np.float32(LEAST_DETECTION), out=tables[LOG_HEARD])
+        np.log(1 - np.float32(MOST_DETECTION) * detection, out=tables[LOG_SILENT])
+        share = np.append(self.share[floor.aps], 0).astype(np.float32)
+        loudness = np.maximum(mean, 0) * detection
+        expected = [np.einsum("a,ac->c", share, table) for table in (detection, loudness, tables[LOG_SILENT])]
+        self._totals[level] = np.stack([np.log(expected[0] + 0.3), np.log(expected[1] / STRONG_DB + 0.1), expected[2]])
+        return tables
+
+    def _score(self, level: int, heard: Heard) -> np.ndarray:
+        return self.blocks(heard, [level])[0].values

@@ -1,0 +1,89 @@
+"""From a posterior over one floor's cells to a fix and a radius."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+MEDIAN_STEPS = 6
+# Weiszfeld's iteration converges for any step up to twice its own (Ostresh, 1978).
+OVER_RELAXATION = 1.6
+
+
+class Cloud(NamedTuple):
+    """S posteriors without their negligible cells, one after the other."""
+
+    starts: np.ndarray
+    """[S]"""
+    sizes: np.ndarray
+    cell: np.ndarray
+    """[E]"""
+    weight: np.ndarray
+    """[E] relative to the scan's largest."""
+
+    @classmethod
+    def of(cls, values: np.ndarray, peak: np.ndarray, depth: float) -> "Cloud":
+        """The cells of log weights [S, C] that are within `depth` of each row's `peak`."""
+        kept = np.flatnonzero(values >= (peak - np.float32(depth))[:, None])
+        bounds = np.searchsorted(kept, np.arange(len(values) + 1) * values.shape[1])
+        sizes = np.diff(bounds)
+        cell = kept - np.repeat(np.arange(len(values)) * values.shape[1], sizes)
+        return cls(bounds[:-1], sizes, cell, np.exp(values.ravel()[kept] - np.repeat(peak, sizes)))
+
+    def of_scans(self, chosen: np.ndarray) -> "Cloud":
+        if chosen.all():
+            return self
+        kept, sizes = self.each(chosen), self.sizes[chosen]
+        return Cloud(np.cumsum(sizes) - sizes, sizes, self.cell[kept], self.weight[kept])
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, self.starts)
+
+    def each(self, values: np.ndarray) -> np.ndarray:
+        """[S] -> [E]"""
+        return np.repeat(values, self.sizes)
+
+
+class Estimate(NamedTuple):
+    xy: np.ndarray
+    spread: np.ndarray
+    """The posterior's mean distance from the fix."""
+    radius: np.ndarray | None
+    """The radius around the fix that holds 90% of the posterior."""
+
+
+def estimate(
+    cloud: Cloud, cells: np.ndarray, offsets: np.ndarray, mode: np.ndarray, cell: float, estimator: str, radius: bool
+) -> Estimate:
+    """`offsets` is `cells` less the first of them, as float32 [2, C]. `mode` [S] is each posterior's best cell."""
+    x, y = (axis[cloud.cell] - cloud.each(axis[mode]) for axis in offsets)
+    mass, shift = cloud.total(cloud.weight), np.zeros((2, len(mode)), np.float32)
+
+    def move(weight: np.ndarray, length: float) -> None:
+        total = cloud.total(weight) / np.float32(length)
+        for axis, moved in zip((x, y), shift, strict=True):
+            step = cloud.total(weight * axis) / total
+            moved += step
+            axis -= cloud.each(step)
+
+    def distance() -> np.ndarray:
+        # A cell is a square and not a point, so no fix is at distance 0 from it.
+        return np.sqrt(x * x + y * y + np.float32(cell**2 / 4))
+
+    if estimator != "map":
+        move(cloud.weight, 1)
+    if estimator == "median":
+        for step in range(MEDIAN_STEPS):
+            move(cloud.weight / distance(), OVER_RELAXATION if step < MEDIAN_STEPS - 1 else 1)
+    away = distance()
+    spread = cloud.total(cloud.weight * away) / mass
+    return Estimate(cells[mode] + shift.T, spread, _quantile(cloud, away, spread, 0.9) if radius else None)
+
+
+def _quantile(cloud: Cloud, values: np.ndarray, mean: np.ndarray, share: float) -> np.ndarray:
+    """A weighted quantile of each scan's values, to within 1% of their mean. A histogram is cheaper than sorting."""
+    steps = 100
+    bins = int(steps / (1 - share)) + 2  # Markov's inequality bounds the quantile
+    index = np.minimum(values * cloud.each(steps / mean), bins - 1).astype(np.intp)
+    counts = np.bincount(index + cloud.each(np.arange(len(mean)) * bins), cloud.weight, len(mean) * bins)
+    below = counts.reshape(-1, bins).cumsum(axis=1)
+    return ((below < share * below[:, -1:]).sum(axis=1) + 1) * mean / steps

@@ -1,0 +1,56 @@
+"""Does a scan fit the map at all? A posterior cannot say: it sums to 1 wherever the scan was taken."""
+
+from functools import cache
+
+import numpy as np
+
+from gpfp.positioning.fixes import Fixes
+from gpfp.positioning.heard import Heard
+from gpfp.positioning.likelihoods import Likelihood
+
+# Strength is counted from this far below a weak reading.
+SILENCE_DB = 5.0
+
+
+class FitCheck:
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.map, self.rows, self.likelihood = likelihood.map, likelihood.rows, likelihood
+        self._expected_total = cache(self._total_strength)
+
+    def poor(self, known: Heard, unknown: Heard, fixes: Fixes) -> np.ndarray:
+        misfit, unlikeness = self.measures(known, unknown.total(self._strength(unknown.rss)), fixes)
+        return (misfit > self.map.calibration.worst_misfit) | (unlikeness > self.map.calibration.worst_unlikeness)
+
+    def measures(
+        self, known: Heard, unknown_strength: np.ndarray | float, fixes: Fixes
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """At each scan's best cell: its mean squared standard score, less a common offset; and the Sørensen distance
+        of its strengths from the expected ones, which also sees unknown APs and silent ones."""
+        mean, detection, variance = self.at_cells(known, fixes.level, fixes.cell, "variance")
+        residual, votes = known.rss - mean, np.maximum(known.counts, 1)
+        offset = known.total(residual) / (votes + 1)
+        misfit = known.total((residual - offset[known.scan]) ** 2 / variance) / (votes + 1)
+        strength, expected = self._strength(known.rss), detection * self._strength(mean)
+        everything = known.total(expected)
+        if self.map.settings is not None:  # on an imported map, a scan reports only some transmitters
+            for level in np.unique(fixes.level[fixes.level >= 0]):
+                everything[fixes.level == level] = self._expected_total(level)[fixes.cell[fixes.level == level]]
+        both = known.total(strength) + unknown_strength + everything
+        return misfit, 1 - (2 * known.total(np.minimum(strength, expected)) + 1) / (both + 1)
+
+    def at_cells(self, heard: Heard, levels: np.ndarray, cells: np.ndarray, variance: str) -> np.ndarray:
+        """[3, E] the mean, detection rate and the named variance of each reading's AP, at a cell for each scan."""
+        values = np.tile([[self.map.weak], [0.0], [self.likelihood.usual_variance]], len(heard.ap))
+        for level in np.unique(levels[levels >= 0]):
+            floor, entries = self.map.floors[level], heard.entries(np.flatnonzero(levels == level))
+            entries = entries[self.rows[level, heard.ap[entries]] < len(floor.aps)]
+            at = self.rows[level, heard.ap[entries]], cells[heard.scan[entries]]
+            values[:, entries] = floor.mean[at], floor.detection[at], getattr(floor, variance)[at]
+        return values
+
+    def _strength(self, rss: np.ndarray) -> np.ndarray:
+        return np.maximum(rss - (self.map.weak - SILENCE_DB), 0)
+
+    def _total_strength(self, level: int) -> np.ndarray:
+        floor = self.map.floors[level]
+        return np.einsum("ac,ac->c", floor.detection, self._strength(floor.mean))

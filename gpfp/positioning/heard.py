@@ -1,0 +1,113 @@
+"""Scans in a map's own numbering of APs, and the sums over their readings that likelihoods are made of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from gpfp.errors import InputError
+from gpfp.readers.names import ap_key, some
+from gpfp.survey import Survey
+
+
+@dataclass(frozen=True, eq=False)
+class Heard:
+    """S scans with E readings in all, scan by scan. The arrays of a CSR matrix, without its overhead."""
+
+    starts: np.ndarray
+    """[S + 1]"""
+    ap: np.ndarray
+    """[E]"""
+    rss: np.ndarray
+    """[E]"""
+    numbers: np.ndarray
+    """[S] each scan's row in the table that it came from."""
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @cached_property
+    def scan(self) -> np.ndarray:
+        """[E] each reading's scan."""
+        return np.repeat(np.arange(len(self)), self.counts)
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """[E] -> [S]"""
+        return np.bincount(self.scan, values, len(self))
+
+    def entries(self, scans: np.ndarray) -> np.ndarray:
+        counts = self.counts[scans]
+        return np.repeat(self.starts[scans] - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+
+    def take(self, scans: np.ndarray) -> Self:
+        entries, starts = self.entries(scans), np.concatenate([[0], np.cumsum(self.counts[scans])])
+        return type(self)(starts, self.ap[entries], self.rss[entries], self.numbers[scans])
+
+    def each(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The APs and readings of each scan."""
+        return list(zip(np.split(self.ap, self.starts[1:-1]), np.split(self.rss, self.starts[1:-1]), strict=True))
+
+    def sums(self, tables: np.ndarray, rows: np.ndarray, *recipes: Sequence[tuple[int, np.ndarray]]) -> np.ndarray:
+        """[recipes, S, C] sums over each scan's readings, of coefficient * tables[k, the reading's row].
+
+        `tables` is [K, rows, C] and a recipe lists (k, coefficients [E]). A sparse product costs only what was heard,
+        and gives a scan the same digits whatever other scans come with it.
+        """
+        recipes = tuple([part for part in recipe if part[1].any()] or recipe[:1] for recipe in recipes)
+        data = np.concatenate([np.column_stack([c for _, c in recipe]).ravel() for recipe in recipes], dtype=np.float32)
+        columns = [(rows[:, None] + [k * tables.shape[1] for k, _ in recipe]).ravel() for recipe in recipes]
+        starts = np.cumsum(np.concatenate([[0], *(self.counts * len(recipe) for recipe in recipes)]))
+        flat = tables.reshape(-1, tables.shape[2])
+        matrix = sparse.csr_array((data, np.concatenate(columns), starts), shape=(len(starts) - 1, len(flat)))
+        return (matrix @ flat).reshape(len(recipes), len(self), -1)
+
+
+class Block(NamedTuple):
+    """Log weights of one floor's cells, for the scans that may be on it."""
+
+    level: int
+    scans: np.ndarray
+    """[S] ascending."""
+    values: np.ndarray
+    """[S, C] float32"""
+
+
+class Matcher:
+    """Matches APs by name."""
+
+    def __init__(self, aps: Sequence[str], what: str = "map") -> None:
+        self.aps, self.what = tuple(aps), what
+        self.numbers = {ap_key(name): number for number, name in enumerate(aps)}
+        self._last: tuple[tuple[str, ...], np.ndarray] = (), np.zeros(0, int)
+
+    def columns(self, aps: tuple[str, ...]) -> np.ndarray:
+        """Our number for each of these APs, or -1."""
+        if aps != (last := self._last)[0]:
+            last = self._last = aps, np.array([self.numbers.get(ap_key(name), -1) for name in aps], int)
+        return last[1]
+
+    def split(self, scans: Survey) -> tuple[Heard, Heard]:
+        """The readings of known APs, in our numbering and order; and the others."""
+        ap = self.columns(scans.aps)[scans.readings.indices]
+        scan = np.repeat(np.arange(len(scans)), scans.heard_counts)
+        order = np.argsort(scan * (len(self.aps) + 1) + ap, kind="stable")
+
+        def part(entries: np.ndarray) -> Heard:
+            starts = np.searchsorted(scan[entries], np.arange(len(scans) + 1))
+            return Heard(starts, ap[entries], scans.readings.data[entries], np.arange(len(scans)))
+
+        return part(order[ap[order] >= 0]), part(order[ap[order] < 0])
+
+    def check_shared(self, scans: Survey) -> None:
+        if scans.aps and (self.columns(scans.aps) < 0).all():
+            raise InputError(
+                f"the scans share no AP with the {self.what}. "
+                f"The scans have {some(scans.aps, 5)}; the {self.what} has {some(self.aps, 5)}"
+            )

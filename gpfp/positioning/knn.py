@@ -1,0 +1,117 @@
+"""The k-nearest-neighbour baseline, on a survey's scans or a map's cells."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpfp.errors import InputError
+from gpfp.parallel import in_threads
+from gpfp.positioning.fixes import Fixes, fix_table, level_columns
+from gpfp.positioning.heard import Heard, Matcher
+from gpfp.positioning.priors import Window, parse_prior
+from gpfp.radio_map import RadioMap
+from gpfp.readers import Source, read_scans, read_survey
+from gpfp.settings import METRICS, check_choice
+
+MOST_VALUES = 1_000_000_000
+"""Fingerprints times APs."""
+
+
+class Fingerprints:
+    """Readings as dB above the weakest, 0 where not heard, with the place of each."""
+
+    def __init__(self, source: RadioMap | Source, metric: str, window: Window | None, **reading: Any) -> None:
+        self.metric = metric
+        if isinstance(source, RadioMap):
+            floors, self.zero = source.floors, source.weak
+            self.aps, self.conventions, labels = source.aps, source.conventions, source.levels
+            self.xy = np.concatenate([floor.cells for floor in floors])
+            self.level = np.repeat(np.arange(len(floors)), [len(floor.cells) for floor in floors])
+            self.values = self._table()
+            for level, floor in enumerate(floors):
+                start = np.searchsorted(self.level, level)
+                self.values[floor.aps, start : start + len(floor.cells)] = self.transform(floor.mean) * floor.detection
+        else:
+            survey = read_survey(source, **reading)
+            if not survey.readings.nnz:
+                raise InputError("no scan of the survey heard any AP")
+            self.aps, self.conventions, self.xy = survey.aps, survey.conventions, survey.xy
+            (self.level, labels), self.zero = survey.levels(), survey.readings.data.min() - 1
+            self.values, entries = self._table(), survey.readings.tocoo()
+            self.values[entries.col, entries.row] = self.transform(entries.data)
+        if window is not None:
+            if not (inside := window.contains(self.xy)).any():
+                raise InputError("the window holds no fingerprint")
+            self.xy, self.level, self.values = self.xy[inside], self.level[inside], self.values.compress(inside, axis=1)
+        # On an imported map a scan reports only some transmitters, so the others say nothing.
+        self.heard_only = isinstance(source, RadioMap) and source.settings is None
+        self.labels, self.ever_heard = level_columns(labels), self.values.any(axis=1)
+        self.size = self._size(self.values)
+
+    def _table(self) -> np.ndarray:
+        if len(self.aps) * len(self.xy) > MOST_VALUES:
+            raise InputError(f"kNN takes at most {MOST_VALUES:,} fingerprints times APs; fit a map instead")
+        return np.zeros((len(self.aps), len(self.xy)), np.float32)
+
+    def transform(self, rss: np.ndarray) -> np.ndarray:
+        return np.maximum(rss - self.zero, 0) ** (np.e if self.metric == "sorensen-powed" else 1)
+
+    def _size(self, values: np.ndarray) -> np.ndarray:
+        return np.einsum("a...,a...->...", values, values) if self.metric == "euclidean" else values.sum(axis=0)
+
+    def distances(self, aps: np.ndarray, rss: np.ndarray) -> np.ndarray:
+        """To every fingerprint. Only the heard APs' rows are touched: the others are in `size`."""
+        used = self.ever_heard[aps] | self.heard_only
+        rows, scan = self.values[aps[used]], self.transform(rss[used]).astype(np.float32)
+        if self.metric == "euclidean" and self.heard_only:
+            return np.sqrt(self._size(rows - scan[:, None]))
+        both = (self._size(rows) if self.heard_only else self.size) + self._size(scan)
+        if self.metric == "euclidean":
+            return np.sqrt(np.maximum(both - 2 * scan @ rows, 0))
+        manhattan = np.maximum(both - 2 * np.minimum(rows, scan[:, None], out=rows).sum(axis=0), 0)
+        return manhattan if self.metric == "manhattan" else manhattan / (both + 1e-12)
+
+    def fixes(self, heard: Heard, k: int, weighted: bool) -> Fixes:
+        fixes, scans, k = Fixes.empty(len(heard)), heard.each(), min(k, len(self.xy))
+
+        def place(rows: np.ndarray) -> None:
+            for row in rows:
+                distance = self.distances(*scans[row])
+                near = np.flatnonzero(distance <= np.partition(distance, k - 1)[k - 1])
+                near = near[np.argsort(distance[near], kind="stable")[:k]]
+                weight = 1 / (distance[near].astype(float) + 1e-9) if weighted else np.ones(k)
+                votes = np.bincount(self.level[near], weight / weight.sum())
+                fixes.level[row], fixes.level_probability[row] = votes.argmax(), votes.max()
+                weight = weight * (self.level[near] == votes.argmax())
+                fixes.xy[row] = weight @ self.xy[near] / weight.sum()
+
+        rows = np.flatnonzero(heard.counts)
+        list(in_threads(place, np.array_split(rows, len(rows) // 50 + 1)))
+        return fixes
+
+
+def knn(
+    fingerprints: RadioMap | Source,
+    scans: Source,
+    k: int = 5,
+    metric: str = "sorensen-powed",
+    window: Window | str | tuple[float, float, float, float] | None = None,
+    weighted: bool = True,
+    **reading: Any,
+) -> pd.DataFrame:
+    """The mean position of the k most alike scans of a survey, or cells of a map, on the floor that they vote for.
+
+    `weighted` counts each by the inverse of its distance. kNN has no error bars, so `radius90` is empty.
+    """
+    check_choice("the metric", metric, METRICS)
+    if k < 1:
+        raise InputError(f"k must be 1 or more, not {k}")
+    area = Window(*window) if isinstance(window, tuple | list) else window and parse_prior(window)
+    if not isinstance(area, Window | None):
+        raise InputError(f"kNN takes no prior but a window, not {window}")
+    table = Fingerprints(fingerprints, metric, area, **reading)
+    survey, matcher = read_scans(scans, table.conventions), Matcher(table.aps, "survey")
+    matcher.check_shared(survey)
+    readings = matcher.split(survey)
+    return fix_table(table.fixes(readings[0], k, weighted), survey, readings, table.labels, table.conventions)

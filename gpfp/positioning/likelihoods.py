@@ -1,0 +1,132 @@
+"""The papers' likelihoods. Each is a product over the heard APs, with no tempering and no detection term."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from gpfp.calibration import Mismatch
+from gpfp.errors import InputError
+from gpfp.positioning.heard import Block, Heard
+from gpfp.radio_map import RadioMap
+
+
+class Likelihood(ABC):
+    def __init__(self, radio_map: RadioMap) -> None:
+        self.map = radio_map
+        self.rows = np.empty((len(radio_map.floors), len(radio_map.aps)), np.int32)
+        """[floors, APs] each AP's row in a floor's tables. One more row serves all that were never heard there."""
+        for rows, floor in zip(self.rows, radio_map.floors, strict=True):
+            rows[:] = len(floor.aps)
+            rows[floor.aps] = np.arange(len(floor.aps))
+        self._tables: dict[int, np.ndarray] = {}
+
+    def tables(self, level: int) -> np.ndarray:
+        """[K, rows, C] built when a floor is first needed."""
+        if level not in self._tables:
+            self._tables[level] = self._build(level)
+        return self._tables[level]
+
+    def padded(self, values: np.ndarray, elsewhere: float) -> np.ndarray:
+        """A floor's [A, C] with the row for APs that it never heard."""
+        return np.concatenate([values, np.full((1, values.shape[1]), elsewhere, np.float32)], dtype=np.float32)
+
+    @cached_property
+    def usual_variance(self) -> float:
+        """Of a reading where its AP can be heard."""
+        pairs = [(floor.variance[:, ::7], floor.detection[:, ::7] + 1e-6) for floor in self.map.floors]
+        return float(sum((v * p).sum(dtype=float) for v, p in pairs) / sum(p.sum(dtype=float) for _, p in pairs))
+
+    @cached_property
+    def home_level(self) -> np.ndarray:
+        """[APs] the floor on which each AP is loudest."""
+        loudest = np.full(self.rows.shape, -np.inf)
+        for level, floor in enumerate(self.map.floors):
+            loudest[level, floor.aps] = floor.mean[:, ::7].max(axis=1)
+        return loudest.argmax(axis=0)
+
+    def blocks(self, heard: Heard, levels: Sequence[int]) -> list[Block]:
+        """Log likelihoods of the cells on these floors, up to a constant for each scan."""
+        return [Block(level, np.arange(len(heard)), self._score(level, heard)) for level in levels]
+
+    @abstractmethod
+    def _build(self, level: int) -> np.ndarray: ...
+
+    @abstractmethod
+    def _score(self, level: int, heard: Heard) -> np.ndarray: ...
+
+
+class Gaussian(Likelihood):
+    """The DGP paper's equations 1 and 4, or with one `variance` for all, the priors paper's equation 4.
+
+    -(r - m)² / 2v is expanded in powers of r, so that the sum over APs is a matrix product.
+    """
+
+    def __init__(self, radio_map: RadioMap, variance: float | None = None, bias: float = 0.0) -> None:
+        super().__init__(radio_map)
+        self.variance, self.bias = variance, bias
+        # The expansion cancels digits; fewer, if r and m are near 0.
+        self.centre = np.full(len(radio_map.aps), radio_map.weak, np.float32)
+        for floor in radio_map.floors:
+            self.centre[floor.aps] = np.maximum(self.centre[floor.aps], floor.mean[:, ::7].max(axis=1) - 15)
+
+    def _build(self, level: int) -> np.ndarray:
+        floor = self.map.floors[level]
+        mean = self.padded(floor.mean - self.centre[floor.aps, None], 0)
+        if self.variance is not None:
+            return np.stack([mean, mean**2])
+        variance = self.padded(floor.variance, self.usual_variance)
+        return np.stack([mean / variance, mean**2 / variance + np.log(variance), 1 / variance])
+
+    def _score(self, level: int, heard: Heard) -> np.ndarray:
+        rows = self.rows[level, heard.ap]
+        elsewhere = rows == len(self.map.floors[level].aps)
+        r, half = (
+            heard.rss - self.bias - np.where(elsewhere, self.map.weak, self.centre[heard.ap]),
+            np.full(len(rows), -0.5),
+        )
+        if self.variance is None:
+            return heard.sums(self.tables(level), rows, [(0, r), (1, half), (2, half * r**2)])[0]
+        values = heard.sums(self.tables(level), rows, [(0, r / self.variance), (1, half / self.variance)])[0]
+        if len(self.map.floors) > 1:
+            values += heard.total(half * r**2 / self.variance)[:, None].astype(np.float32)
+        return values
+
+
+class Histogram(Likelihood):
+    """PME_H: the mismatch between a reading and the map is looked up in its histogram."""
+
+    MARGIN_DB = 200
+
+    def __init__(self, radio_map: RadioMap, mismatch: Mismatch) -> None:
+        super().__init__(radio_map)
+        self.mismatch, self.margin = mismatch, int(self.MARGIN_DB / mismatch.bin_width)
+        self.log_probability = mismatch.log_histogram(self.margin).astype(np.float32)
+
+    def _build(self, level: int) -> np.ndarray:
+        return self.padded(self.map.floors[level].mean, self.map.weak) / np.float32(self.mismatch.bin_width)
+
+    def _score(self, level: int, heard: Heard) -> np.ndarray:
+        means, rows = self.tables(level), self.rows[level, heard.ap]
+        bins = (heard.rss - self.mismatch.first_bin) / self.mismatch.bin_width + self.margin + 0.5
+        values = np.zeros((len(heard), means.shape[1]), np.float32)
+        for scan, row, reading in zip(heard.scan, rows, bins.astype(np.float32), strict=True):
+            values[scan] += self.log_probability.take((reading - means[row]).astype(np.intp), mode="clip")
+        return values
+
+
+def papers_likelihood(radio_map: RadioMap, name: str) -> Likelihood:
+    if name in ("gaussian", "flat"):
+        likelihood = Gaussian(radio_map)
+        constant = radio_map.settings is None and all(f.variance.min() == f.variance.max() for f in radio_map.floors)
+        if name == "flat" or constant:
+            likelihood.variance = likelihood.usual_variance
+        return likelihood
+    if (mismatch := radio_map.mismatch) is None:
+        raise InputError(
+            f"the {name} likelihood needs a map that has learned its mismatch: gpfp import GRID --labelled SCANS"
+        )
+    if name == "histogram":
+        return Histogram(radio_map, mismatch)
+    return Gaussian(radio_map, mismatch.variance, mismatch.mean)

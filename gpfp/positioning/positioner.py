@@ -1,0 +1,214 @@
+"""Positioner: likelihood x priors -> posterior -> fix, one scan at a time or many."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from gpfp.errors import InputError
+from gpfp.parallel import in_threads
+from gpfp.positioning.calibrated import Calibrated
+from gpfp.positioning.estimators import Cloud, estimate
+from gpfp.positioning.fit_check import FitCheck
+from gpfp.positioning.fixes import Fixes, fix_table, level_columns
+from gpfp.positioning.heard import Block, Heard, Matcher
+from gpfp.positioning.likelihoods import papers_likelihood
+from gpfp.positioning.priors import Footprint, Prior, parse_prior
+from gpfp.progress import progress
+from gpfp.radio_map import RadioMap
+from gpfp.readers import Source, read_scans
+from gpfp.settings import ESTIMATORS, LIKELIHOODS, check_choice
+from gpfp.survey import Survey
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+# Scans times cells in one step: what stays in a core's cache.
+VALUES_A_CHUNK = 2**18
+# Cells this many nats below the best are left out of a fix. The mean feels far cells; the median hardly does.
+DEPTH = {"mean": 18.0, "median": 9.0, "map": 9.0}
+
+
+class Positioner:
+    """Locates scans on a map. Keep one to locate scans as they arrive: it holds the map's tables.
+
+    The likelihood is by default `calibrated` on a fitted map; on an imported one `histogram` if it has learned
+    its mismatch, else `gaussian`. Priors are Prior objects or their names on the command line.
+    """
+
+    def __init__(
+        self,
+        radio_map: RadioMap,
+        likelihood: str | None = None,
+        estimator: str = "median",
+        priors: Sequence[str | Prior] | str | Prior = (),
+    ) -> None:
+        likelihood = likelihood or (
+            "calibrated" if radio_map.settings else "histogram" if radio_map.mismatch else "gaussian"
+        )
+        check_choice("the likelihood", likelihood, LIKELIHOODS)
+        check_choice("the estimator", estimator, ESTIMATORS)
+        self.map, self.estimator, self.calibrated = radio_map, estimator, likelihood == "calibrated"
+        self.likelihood = Calibrated(radio_map) if self.calibrated else papers_likelihood(radio_map, likelihood)
+        self.priors = [parse_prior(p, radio_map) for p in ([priors] if isinstance(priors, str | Prior) else priors)]
+        if self.calibrated and not any(type(prior) is Prior for prior in self.priors):
+            self.priors.append(Footprint(radio_map.calibration.prior_weights))
+        self.cell_priors = [
+            np.zeros(len(floor.cells), np.float32) + sum(prior.of_cells(radio_map, level) for prior in self.priors)
+            for level, floor in enumerate(radio_map.floors)
+        ]
+        self.levels = [level for level, prior in enumerate(self.cell_priors) if prior.max() > -np.inf]
+        if not self.levels:
+            (x0, y0), (x1, y1) = np.quantile(np.concatenate([floor.cells for floor in radio_map.floors]), [0, 1], 0)
+            raise InputError(f"the priors allow no cell of the map, which spans x {x0:g} to {x1:g}, y {y0:g} to {y1:g}")
+        self.matcher, self.fit_check = Matcher(radio_map.aps), FitCheck(self.likelihood)
+        self._labels = level_columns(radio_map.levels)
+        self._offsets = cache(lambda level: np.array((c := radio_map.floors[level].cells) - c[0], np.float32).T.copy())
+
+    def locate(self, scans: Source, **reading: Any) -> pd.DataFrame:
+        """One row a scan, in order. `reading` is the options of `read_scans`."""
+        survey, known, unknown = self.read(scans, **reading)
+        fixes = self.fixes(known)
+        return self.table(fixes, survey, known, unknown, self.fit_check.poor(known, unknown, fixes))
+
+    def posterior(self, scans: Source, **reading: Any) -> "xr.DataArray":
+        """Probabilities over (scan, cell), with each cell's x, y, floor and building. NaN for a scan with no fix."""
+        import xarray as xr
+
+        known, sizes = self.read(scans, **reading)[1], [len(floor.cells) for floor in self.map.floors]
+        values = np.full((len(known), sum(sizes)), np.nan, np.float32)
+        for rows in self.chunks(known):
+            values[rows] = self.probabilities(known.take(rows))
+        cells, level = np.concatenate([floor.cells for floor in self.map.floors]), np.repeat(range(len(sizes)), sizes)
+        places = {"x": cells[:, 0], "y": cells[:, 1]} | {n: c.to_numpy()[level] for n, c in self.map.levels.items()}
+        coordinates = {name: ("cell", column) for name, column in places.items()}
+        return xr.DataArray(values, coordinates, ("scan", "cell"), name="probability")
+
+    def floor_probabilities(self, scans: Source, **reading: Any) -> pd.DataFrame:
+        """One row a scan and one column a floor."""
+        known, levels = self.read(scans, **reading)[1], self.map.levels
+        starts = np.cumsum([0, *(len(floor.cells) for floor in self.map.floors[:-1])])
+        values = np.full((len(known), len(starts)), np.nan)
+        for rows in self.chunks(known):
+            values[rows] = np.add.reduceat(self.probabilities(known.take(rows)), starts, axis=1)
+        names = levels.set_index(list(levels.columns)).index if len(levels.columns) else None
+        return pd.DataFrame(values, columns=names)
+
+    def read(self, scans: Source, **reading: Any) -> tuple[Survey, Heard, Heard]:
+        """The scans, and their readings of known and of unknown APs."""
+        survey = read_scans(scans, self.map.conventions, **reading)
+        self.matcher.check_shared(survey)
+        return survey, *self.matcher.split(survey)
+
+    def table(self, fixes: Fixes, scans: Survey, known: Heard, unknown: Heard, poor: np.ndarray) -> pd.DataFrame:
+        return fix_table(fixes, scans, (known, unknown), self._labels, self.map.conventions, poor)
+
+    def chunks(self, heard: Heard) -> list[np.ndarray]:
+        """The scans that heard something, in groups that hear alike and so need the same floors and rows."""
+        rows = np.flatnonzero(heard.counts)
+        size = max(4, VALUES_A_CHUNK // max(len(floor.cells) for floor in self.map.floors))
+        if len(rows) > size:
+            loudest = heard.rss == np.repeat(np.maximum.reduceat(heard.rss, heard.starts[rows]), heard.counts[rows])
+            ap = np.zeros(len(heard), int)
+            ap[heard.scan[loudest]] = heard.ap[loudest]
+            rows = rows[np.lexsort([ap[rows], self.likelihood.home_level[ap[rows]]])]
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+    def log_posterior(self, heard: Heard) -> list[Block]:
+        """Up to a constant for each scan. Floors that are ruled out have no block."""
+        blocks = self.likelihood.blocks(heard, self.levels)
+        for level, scans, values in blocks:
+            if self.priors:
+                values += self.cell_priors[level]
+            part = heard if len(scans) == len(heard) else None
+            for prior in self.priors:
+                if type(prior).of_scans is not Prior.of_scans:
+                    values += prior.of_scans(self.map, level, part or heard.take(scans))
+        return blocks
+
+    def probabilities(self, heard: Heard) -> np.ndarray:
+        """[S, all cells]"""
+        values = self.joined(self.log_posterior(heard), len(heard))
+        with np.errstate(invalid="ignore"):
+            values = np.exp(values - values.max(axis=1, keepdims=True))
+        return values / values.sum(axis=1, keepdims=True)
+
+    def joined(self, blocks: Sequence[Block], count: int, fill: float = -np.inf) -> np.ndarray:
+        """[count, all cells]"""
+        starts = np.cumsum([0, *(len(floor.cells) for floor in self.map.floors)])
+        values = np.full((count, starts[-1]), fill, np.float32)
+        for level, scans, block in blocks:
+            values[scans, starts[level] : starts[level + 1]] = block
+        return values
+
+    def fixes(self, heard: Heard) -> Fixes:
+        fixes, chunks = Fixes.empty(len(heard)), self.chunks(heard)
+        parts = in_threads(lambda rows: self.summarise(self.log_posterior(heard.take(rows)), len(rows)), chunks)
+        for rows, part in zip(chunks, _shown(parts, len(chunks)), strict=True):
+            fixes.put(rows, part)
+        return fixes
+
+    def summarise(self, blocks: Sequence[Block], count: int) -> Fixes:
+        """Each scan's fix, on its most probable floor; for `map`, on the floor of its most probable cell."""
+        fixes, modes = Fixes.empty(count), [block.values.argmax(axis=1) for block in blocks]
+        peaks = np.full((2, len(blocks), count), -np.inf, np.float32)
+        peak, log_mass = peaks
+        for row, (_, scans, values) in enumerate(blocks):
+            peak[row, scans] = values[np.arange(len(scans)), modes[row]]
+        best, clouds = peak.max(axis=0), {}
+        for row, (_, scans, values) in enumerate(blocks):
+            near = np.flatnonzero(peak[row, scans] > best[scans] - DEPTH[self.estimator])
+            if len(near):
+                values = values if len(near) == len(scans) else values[near]
+                cloud = Cloud.of(values, peak[row, scans[near]], DEPTH[self.estimator])
+                log_mass[row, scans[near]] = peak[row, scans[near]] + np.log(cloud.total(cloud.weight))
+                clouds[row] = cloud, scans[near], modes[row][near]
+        winner, evidence = (peak if self.estimator == "map" else log_mass).argmax(axis=0), np.logaddexp.reduce(log_mass)
+        for row, (cloud, scans, mode) in clouds.items():
+            if (won := winner[scans] == row).any():
+                level, scans = blocks[row].level, scans[won]
+                fixes.level[scans], fixes.cell[scans] = level, mode[won]
+                fixes.level_probability[scans] = np.exp(log_mass[row, scans] - evidence[scans])
+                self._place(fixes, scans, level, cloud.of_scans(won))
+        return fixes
+
+    def _place(self, fixes: Fixes, scans: np.ndarray, level: int, cloud: Cloud) -> None:
+        floor, calibration = self.map.floors[level], self.map.calibration
+        xy, spread, radius = estimate(
+            cloud,
+            floor.cells,
+            self._offsets(level),
+            fixes.cell[scans],
+            self.map.cell,
+            self.estimator,
+            not self.calibrated,
+        )
+        if floor.plan is not None:
+            for row in np.flatnonzero(~floor.plan.is_free(xy)):  # between two corridors, say
+                xy[row] = floor.cells[np.square(floor.cells - xy[row]).sum(axis=1).argmin()]
+        fixes.xy[scans], fixes.spread[scans] = xy, spread
+        fixes.radius[scans] = calibration.radius_factor * spread**calibration.radius_power if radius is None else radius
+
+
+def _shown(parts: Iterator[Fixes], count: int) -> Iterator[Fixes]:
+    if count < 20:
+        yield from parts
+        return
+    with progress("Locating", count) as bar:
+        for part in parts:
+            bar.update()
+            yield part
+
+
+def locate(
+    radio_map: RadioMap,
+    scans: Source,
+    likelihood: str | None = None,
+    estimator: str = "median",
+    priors: Sequence[str | Prior] | str | Prior = (),
+    **reading: Any,
+) -> pd.DataFrame:
+    """One row a scan: `x`, `y`, its floor, `radius90` and a `status`. See Positioner for the choices."""
+    return Positioner(radio_map, likelihood, estimator, priors).locate(scans, **reading)

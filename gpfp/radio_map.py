@@ -1,0 +1,170 @@
+"""RadioMap: mean, variance and detection rate per AP over a grid. The one thing that passes from fitting to use."""
+
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from gpfp import map_file
+from gpfp.calibration import Calibration, Mismatch
+from gpfp.errors import InputError
+from gpfp.files import PathLike
+from gpfp.floor_map import FloorMap
+from gpfp.floor_plan import FloorPlan
+from gpfp.map_file import joined, parted
+from gpfp.settings import Settings
+from gpfp.survey import Conventions
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MAPS = {"mean": "dBm", "variance": "dB2", "noise_variance": "dB2", "detection": "1"}
+CELL_VALUES = {"density": "1", "outside": "m"}
+
+
+@dataclass(frozen=True, eq=False)
+class RadioMap:
+    """Made by `gpfp.fit`, `gpfp.import_map` or `gpfp.load`."""
+
+    aps: tuple[str, ...]
+    floors: tuple[FloorMap, ...]
+    cell: float
+    """The side of a cell, in metres."""
+    spacing: float
+    """The usual distance between survey points, in metres."""
+    weak: float
+    """A reading at the edge of hearing: the mean of an AP on a floor where it was never heard."""
+    settings: Settings | None = None
+    """None for an imported map."""
+    gain_variance: float = 0.0
+    """The part of the noise variance that all APs of a scan share, such as the phone's gain."""
+    twins: sparse.csr_array | None = None
+    """[APs, APs] from 0 to 1: how far two different APs are one radio."""
+    calibration: Calibration = field(default_factory=Calibration)
+    mismatch: Mismatch | None = None
+    conventions: Conventions = field(default_factory=Conventions)
+
+    def __repr__(self) -> str:
+        cells = sum(len(floor.cells) for floor in self.floors)
+        return (
+            f"RadioMap({self.model}: {len(self.aps)} APs, {len(self.floors)} floors, {cells} cells of {self.cell:g} m)"
+        )
+
+    @property
+    def model(self) -> str:
+        return self.settings.model if self.settings else "imported"
+
+    @property
+    def levels(self) -> pd.DataFrame:
+        """One row a floor, with `building` and `floor` as far as the survey had them."""
+        return pd.DataFrame([floor.label for floor in self.floors])
+
+    def level_numbers(self, table: pd.DataFrame) -> np.ndarray:
+        """For each row, the number of the floor that its `building` and `floor` name."""
+        levels = self.levels.astype(str)
+        columns = [name for name in levels if name in table]
+        if len(self.floors) > 1 and (not columns or levels.duplicated(columns).any()):
+            needed = " and ".join(name for name in levels if name not in columns)
+            raise InputError(f"the map has {len(self.floors)} floors; give the {needed}")
+        if not columns:
+            return np.zeros(len(table), int)
+        wanted = table[columns].convert_dtypes().astype(str)
+        numbers = pd.MultiIndex.from_frame(levels[columns]).get_indexer(pd.MultiIndex.from_frame(wanted))
+        if (numbers < 0).any():
+            asked = ", ".join(f"{key} {value}" for key, value in wanted.iloc[numbers.argmin()].items())
+            raise InputError(f"the map has no {asked}; it has {'; '.join(floor.name for floor in self.floors[:20])}")
+        return numbers
+
+    def floor(self, floor: object = None, building: object = None) -> FloorMap:
+        given = {key: [value] for key, value in (("floor", floor), ("building", building)) if value is not None}
+        return self.floors[self.level_numbers(pd.DataFrame(given, index=[0]))[0]]
+
+    def to_xarray(self, floor: object = None, building: object = None) -> "xr.Dataset":
+        """One floor's maps over (ap, y, x), NaN where it has no cell."""
+        import xarray as xr
+
+        chosen, variables = self.floor(floor, building), {}
+        for name, units in MAPS.items():
+            x, y, image = chosen.raster(getattr(chosen, name), self.cell)
+            variables[name] = ("ap", "y", "x"), image, {"units": units}
+        coordinates = {"x": ("x", x, {"units": "m"}), "y": ("y", y, {"units": "m"})}
+        return xr.Dataset(variables, {"ap": [self.aps[ap] for ap in chosen.aps], **coordinates, **chosen.label})
+
+    def save(self, path: PathLike) -> None:
+        """Write the map as NetCDF, whole or not at all."""
+        floors, twins = self.floors, sparse.coo_array(self.twins if self.twins is not None else (1, 1))
+        extras = [_extras(floor) for floor in floors]
+        variables: dict[str, map_file.Variable] = {
+            "ap": (("ap",), np.array(self.aps, object), {}),
+            "ap_count": (("level",), np.array([len(floor.aps) for floor in floors]), {}),
+            "cell_count": (("level",), np.array([len(floor.cells) for floor in floors]), {}),
+            "row_ap": (("row",), joined([floor.aps for floor in floors]), {}),
+            "x": (("cell",), joined([floor.cells[:, 0] for floor in floors]), {"units": "m"}),
+            "y": (("cell",), joined([floor.cells[:, 1] for floor in floors]), {"units": "m"}),
+            "twins": (("twin", "twin_field"), np.column_stack([twins.row, twins.col, twins.data]), {}),
+        }
+        for dimension, names in (("value", MAPS), ("cell", CELL_VALUES)):
+            for name, units in names.items():
+                variables[name] = (dimension,), joined([getattr(floor, name) for floor in floors]), {"units": units}
+        for name in sorted({name for extra in extras for name in extra}):
+            variables[name] = (f"{name}_value",), joined([extra[name] for extra in extras if name in extra]), {}
+        description = {name: getattr(self, name) for name in ("cell", "spacing", "weak", "gain_variance")}
+        description |= {name: (part := getattr(self, name)) and asdict(part) for name in _PARTS}
+        description["levels"] = [floor.label for floor in floors]
+        description["shapes"] = [{name: array.shape for name, array in extra.items()} for extra in extras]
+        map_file.write(path, variables, description)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        with map_file.read(path) as (file, description):
+            labels, shapes = description.pop("levels"), description.pop("shapes")
+            aps, rows, cells = tuple(file["ap"].asstr()[:]), file["ap_count"][:, None], file["cell_count"][:, None]
+            columns = {name: parted(file[name][:], np.hstack([rows, cells])) for name in MAPS}
+            columns |= {name: parted(file[name][:], cells) for name in ("x", "y", *CELL_VALUES)}
+            columns["aps"] = parted(file["row_ap"][:], rows)
+            extras = {
+                name: iter(parted(file[name][:], [shape[name] for shape in shapes if name in shape]))
+                for name in {name for shape in shapes for name in shape}
+            }
+            floors = tuple(
+                _floor(
+                    label, {name: parts[level] for name, parts in columns.items()}, {n: next(extras[n]) for n in shape}
+                )
+                for level, (label, shape) in enumerate(zip(labels, shapes, strict=True))
+            )
+            first, second, likeness = file["twins"][:].T
+            twins = sparse.csr_array((likeness, (first.astype(int), second.astype(int))), shape=(len(aps), len(aps)))
+            description |= {name: _part(kind, description[name]) for name, kind in _PARTS.items()}
+            return cls(aps, floors, twins=twins, **description)
+
+
+_PARTS = {"settings": Settings, "calibration": Calibration, "mismatch": Mismatch, "conventions": Conventions}
+
+
+def _part(kind: type, values: dict[str, Any] | None) -> Any:
+    return values and kind(**{key: tuple(v) if isinstance(v, list) else v for key, v in values.items()})
+
+
+def _extras(floor: FloorMap) -> dict[str, np.ndarray]:
+    """The arrays whose shapes differ from floor to floor in ways of their own."""
+    arrays = {"points": floor.points} | {f"model_{name}": array for name, array in floor.parameters.items()}
+    if plan := floor.plan:
+        arrays |= {"plan_free": plan.free.astype(np.uint8), "plan_frame": np.array([*plan.origin, plan.resolution])}
+    return arrays
+
+
+def _floor(label: dict[str, Any], columns: dict[str, Any], extras: dict[str, np.ndarray]) -> FloorMap:
+    plan = None
+    if "plan_free" in extras:
+        x, y, resolution = extras["plan_frame"].tolist()
+        plan = FloorPlan(extras["plan_free"].astype(bool), (x, y), resolution)
+    parameters = {name.removeprefix("model_"): array for name, array in extras.items() if name.startswith("model_")}
+    cells = np.column_stack([columns.pop("x"), columns.pop("y")])
+    return FloorMap(label, cells, points=extras["points"], parameters=parameters, plan=plan, **columns)
+
+
+def load(path: PathLike) -> RadioMap:
+    """Read a map that `RadioMap.save` or the command line wrote."""
+    return RadioMap.load(path)
