@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from gpfp.datasets.city import make_city
+import gpfp
+from gpfp.datasets.city import make_city, simulate_city
 from gpfp.datasets.city_layout import SIZE, Layout, indices, random_layout
 from gpfp.datasets.city_maps import City
 from gpfp.datasets.city_propagation import DOMINANT, MULTIPATH, Paths, dominant_path_loss, multipath_loss
@@ -121,3 +122,15 @@ def test_impossible_requests_are_refused(city):
         draw_scans(City(np.zeros((8, 8), bool), silent, silent, ("a", "b")), rng, 1, 1, "deployed")
     with pytest.raises(InputError, match="unknown scenario"):
         make_city(0, "cars")
+
+
+@pytest.mark.parametrize("scenario", ["gaussian", "robustness"])
+def test_a_simulation_can_be_located_on_its_own_map(city, scenario, monkeypatch):
+    town = city if scenario == "robustness" else replace(city, truth=city.maps)
+    monkeypatch.setattr("gpfp.datasets.city.make_city", lambda seed, scenario: town)
+    simulation = simulate_city(transmitters=3, scenario=scenario)
+    assert set(simulation.train.heard_counts) == set(simulation.test.heard_counts) == {3}
+    assert (simulation.true_map.mismatch is not None) == (scenario == "robustness")
+    scans = simulation.test.take(slice(50))
+    fixes = gpfp.locate(simulation.true_map, scans, estimator="mean")
+    assert np.linalg.norm(fixes[["x", "y"]].to_numpy() - scans.xy, axis=1).mean() < 8

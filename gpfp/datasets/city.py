@@ -2,9 +2,34 @@
 
 import numpy as np
 
-from gpfp.datasets.city_layout import random_layout
+from gpfp.datasets.city_layout import TRANSMITTERS, random_layout
 from gpfp.datasets.city_maps import RANGE_DB, WHITE, City, Scenario, check_scenario
 from gpfp.datasets.city_propagation import Paths, dominant_path_loss, multipath_loss
+from gpfp.datasets.city_scans import Assignment, check_assignment, draw_scans
+from gpfp.datasets.simulation import Simulation
+from gpfp.importing import import_map
+
+TRAIN_SCANS, TEST_SCANS = 5000, 1000
+NOISE_VARIANCE = 5.0
+
+
+def simulate_city(
+    seed: int = 0, transmitters: int = 5, assignment: Assignment = "strongest", scenario: Scenario = "gaussian"
+) -> Simulation:
+    """Scans in the central 164 m, each of which reports that many transmitters, and the dominant-path map.
+
+    In the gaussian scenario the readings are the map's levels with 5 dB² of noise. In the robustness scenario they
+    come from another model with cars, and the map has learned its mismatch from the training scans.
+    """
+    check_assignment(assignment, transmitters, TRANSMITTERS)
+    city, rng = make_city(seed, scenario), np.random.default_rng([seed, 1])
+    variance = NOISE_VARIANCE if scenario == "gaussian" else 0.0
+    train, test = (
+        draw_scans(city, rng, count, transmitters, assignment, variance).survey() for count in (TRAIN_SCANS, TEST_SCANS)
+    )
+    if scenario == "gaussian":
+        return Simulation(train, test, import_map(city.grid(), variance, noise_floor=city.floor_db))
+    return Simulation(train, test, import_map(city.grid(), labelled=train, noise_floor=city.floor_db))
 
 
 def make_city(seed: int = 0, scenario: Scenario = "gaussian") -> City:
