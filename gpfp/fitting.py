@@ -74,7 +74,7 @@ def fit(
     aps = [np.unique(raw.readings[floor].indices) for floor in rows]
     spacing = grid.point_spacing(points)
     names = labels.to_dict("records") or [{}]
-    plans = [_plan_of(floor_plan, label) for label in names]
+    plans = _floor_plans(floor_plan, names)
     cell, cells = _lay_out(points, [len(floor) for floor in aps], spacing, cell, plans)
     folds = _folds(raw, sum(map(len, points)), settings)
     calibrated = _calibration_levels([len(a) * len(c) for a, c in zip(aps, cells, strict=True)])
@@ -137,11 +137,14 @@ def _usable(survey: Survey) -> Survey:
     return replace(survey, readings=survey.readings[:, heard], aps=tuple(survey.aps[ap] for ap in heard))
 
 
-def _plan_of(plans: Plans, label: dict[str, Any]) -> FloorPlan | None:
+def _floor_plans(plans: Plans, labels: Sequence[dict[str, Any]]) -> list[FloorPlan | None]:
     if not isinstance(plans, Mapping):
-        return plans
+        return [plans] * len(labels)
     by_text = {tuple(map(str, key if isinstance(key, tuple) else [key])): plan for key, plan in plans.items()}
-    return by_text.get(tuple(map(str, label.values())), by_text.get((str(label.get("floor")),)))
+    keys = [(tuple(map(str, label.values())), (str(label.get("floor")),)) for label in labels]
+    if unknown := by_text.keys() - {key for pair in keys for key in pair}:
+        raise InputError(f"there is a plan for floor {'/'.join(min(unknown))}, which the survey does not have")
+    return [by_text.get(whole, by_text.get(floor)) for whole, floor in keys]
 
 
 def _lay_out(

@@ -1,4 +1,4 @@
-"""The settings of a fit."""
+"""The settings of a fit, and the names of the choices in positioning."""
 
 import math
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ MODELS = ("hgp", "gp", "dgp")
 NOISES = ("varying", "constant")
 LIKELIHOODS = ("calibrated", "gaussian", "flat", "mismatch", "histogram")
 ESTIMATORS = ("median", "mean", "map")
+PRIORS = "uniform, window:X0,Y0,X1,Y1, polygon:X,Y,X,Y,X,Y..., mask:FILE, surveyed, density, strongest, strongest-soft"
 METRICS = ("sorensen-powed", "sorensen", "euclidean", "manhattan")
 
 

@@ -12,7 +12,7 @@ from importlib import import_module
 
 from gpfp.errors import InputError
 
-COMMANDS: tuple[str, ...] = ("surveys",)
+COMMANDS = ("simulations", "surveys", "maps", "fixes")
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -13,3 +13,7 @@ def add_command(commands: Commands, name: str, run: Run) -> argparse.ArgumentPar
     parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
     parser.set_defaults(run=run)
     return parser
+
+
+def add_output(parser: argparse.ArgumentParser, example: str) -> None:
+    parser.add_argument("-o", "--out", required=True, metavar=example, help="the file to write")

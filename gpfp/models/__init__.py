@@ -17,6 +17,8 @@ def _import_gpflow_quietly() -> None:
             import tensorflow as tf
 
             tf.config.list_physical_devices()  # the search for a GPU complains too
+            # It takes the first traces of our several functions for retracing of one.
+            tf.get_logger().addFilter(lambda record: "retracing" not in record.getMessage())
     finally:
         os.dup2(saved, 2)
         os.close(saved)

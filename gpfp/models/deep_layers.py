@@ -1,22 +1,27 @@
 """A doubly stochastic deep GP (Salimbeni and Deisenroth, 2017) for a batch of APs, each with its own parameters.
 
-Shapes: B APs, N points, M inducing points, R outputs of a layer. A model is a flat dictionary of tensors:
+Shapes: B APs, N points, M inducing points, R outputs of a GP. A model is a flat dictionary of tensors. It has the GPs
+`hidden0`, `hidden1`... (R = 2, added to the position), `signal` (R = 1) and, if the noise varies, `noise` (R = 2):
 
-    {layer}_inducing    [B, M, 2]
-    {layer}_log_length  [B, 2]          the ARD kernel of the DGP paper's equation 14
-    {layer}_log_scale   [B, R]          of each output
-    {layer}_q_mu        [B, M, R]       whitened
-    {layer}_q_log_sd    [B, M, R]       the diagonal of q's Cholesky factor
-    output_q_lower      [B, M, M]       below that diagonal, for the mean; the other outputs' q is diagonal
-    bias                [B, 2]          the constant mean and log noise
+    {gp}_inducing    [B, M, 2]
+    {gp}_log_length  [B, 2]       the ARD kernel of the DGP paper's equation 14
+    {gp}_log_scale   [B, R]
+    {gp}_q_mu        [B, M, R]    whitened
+    {gp}_q_log_sd    [B, M, R]    the diagonal of q's Cholesky factor
+    signal_q_lower   [B, M, M]    below that diagonal; the other GPs' q is diagonal
+    bias             [B, 2 or 3]  constants added to the signal and to the noise GP's outputs; or to the signal,
+                                  and the log of a constant noise
 
-Hidden layers add their two outputs to the position. The output layer gives the mean and, if R = 2, the log noise.
+A reading is signal + offset + noise. The offset, such as multipath, is shared by the repeats at a point. The noise
+GP gives the log variances of the noise and of the offset; with constant noise there is no offset.
 """
 
 import math
+from typing import NamedTuple
 
 import gpflow
 import tensorflow as tf
+from gpflow.utilities import to_default_float
 
 from gpfp.models.exact import squared_distances, unit_kernel
 
@@ -27,12 +32,6 @@ JITTER = 1e-4
 
 def hidden_layers(model: Model) -> list[str]:
     return sorted(name.removesuffix("_q_mu") for name in model if name.startswith("hidden") and name.endswith("_q_mu"))
-
-
-def _lower(model: Model) -> tf.Tensor:
-    """[B, M, M] the Cholesky factor of q for the mean."""
-    diagonal = tf.exp(model["output_q_log_sd"][:, :, 0])
-    return tf.linalg.set_diag(tf.linalg.band_part(model["output_q_lower"], -1, 0), diagonal)
 
 
 def projection(model: Model, layer: str, x: tf.Tensor) -> tf.Tensor:
@@ -51,53 +50,69 @@ def projection(model: Model, layer: str, x: tf.Tensor) -> tf.Tensor:
 
 
 def marginals(model: Model, layer: str, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """[B, N, 2] -> the mean and variance [B, N, R] of a layer's GPs under q."""
+    """[B, N, 2] -> the mean and variance [B, N, R] of a GP under q."""
     projected, scale = projection(model, layer, x), tf.exp(model[f"{layer}_log_scale"])[:, None]
-    q_variance = tf.exp(2 * model[f"{layer}_q_log_sd"])
-    if layer == "output":  # the mean's share comes from its full factor below
-        q_variance = tf.concat([tf.zeros_like(q_variance[:, :, :1]), q_variance[:, :, 1:]], 2)
-    variance = 1 + tf.matmul(tf.square(projected), q_variance - 1, transpose_a=True)
-    if layer == "output":
-        full = tf.reduce_sum(tf.square(tf.matmul(_lower(model), projected, transpose_a=True)), 1)
-        variance += tf.concat([full[:, :, None], tf.zeros_like(variance[:, :, 1:])], 2)
+    sd = tf.exp(model[f"{layer}_q_log_sd"])
+    if (lower := model.get(f"{layer}_q_lower")) is None:
+        change = tf.matmul(tf.square(projected), tf.square(sd) - 1, transpose_a=True)
+    else:
+        factor = tf.linalg.set_diag(tf.linalg.band_part(lower, -1, 0), sd[:, :, 0])
+        change = tf.reduce_sum(tf.square(tf.matmul(factor, projected, transpose_a=True)) - tf.square(projected), 1)
+        change = change[:, :, None]
     mean = tf.matmul(projected, model[f"{layer}_q_mu"], transpose_a=True)
-    return scale * mean, tf.square(scale) * tf.maximum(variance, 1e-7)
+    return scale * mean, tf.square(scale) * tf.maximum(1 + change, 1e-7)
 
 
-def propagate(model: Model, x: tf.Tensor, draws: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The mean and variance [B, N, 2] of the signal and of its log noise, given standard normal draws
-    [hidden layers, B, N, 2] or what broadcasts to that."""
+class Moments(NamedTuple):
+    """[B, N] means and variances under q."""
+
+    signal: tf.Tensor
+    signal_variance: tf.Tensor
+    log_noise: tf.Tensor
+    log_noise_variance: tf.Tensor
+    log_nugget: tf.Tensor
+    log_nugget_variance: tf.Tensor
+
+
+def propagate(model: Model, x: tf.Tensor, draws: tf.Tensor) -> Moments:
+    """`draws` are standard normal, [hidden layers, B, N, 2] or what broadcasts to that."""
     for number, layer in enumerate(hidden_layers(model)):
         mean, variance = marginals(model, layer, x)
         x = x + mean + tf.sqrt(variance) * draws[number]
-    mean, variance = marginals(model, "output", x)
-    if mean.shape[-1] == 1:
-        mean, variance = (tf.concat([values, tf.zeros_like(values)], 2) for values in (mean, variance))
-    return mean + model["bias"][:, None], variance
+    (mean, variance), bias = marginals(model, "signal", x), model["bias"][:, None]
+    signal, zero = (mean[:, :, 0] + bias[:, :, 0], variance[:, :, 0]), tf.zeros_like(x[:, :, 0])
+    if "noise_q_mu" not in model:
+        return Moments(*signal, zero + bias[:, :, 1], zero, zero - math.inf, zero)
+    mean, variance = marginals(model, "noise", x)
+    (noise, nugget), (noise_variance, nugget_variance) = (
+        tf.unstack(mean + bias[:, :, 1:], 2, 2),
+        tf.unstack(variance, 2, 2),
+    )
+    return Moments(*signal, noise, noise_variance, nugget, nugget_variance)
 
 
 def divergence(model: Model) -> tf.Tensor:
-    """KL(q || p), summed over layers and APs."""
-    total = (
-        tf.reduce_sum(tf.square(tf.linalg.set_diag(_lower(model), tf.zeros_like(model["output_q_mu"][:, :, 0])))) / 2
+    """KL(q || p), summed over GPs and APs."""
+    mean, log_sd = (
+        tf.concat([tf.reshape(model[name], [-1, 1]) for name in sorted(model) if name.endswith(part)], 0)
+        for part in ("q_mu", "q_log_sd")
     )
-    for layer in [*hidden_layers(model), "output"]:
-        mean, log_sd = (tf.reshape(model[f"{layer}_{part}"], [-1, 1]) for part in ("q_mu", "q_log_sd"))
-        with gpflow.config.as_context(gpflow.config.Config(float=mean.dtype.as_numpy_dtype)):
-            total += gpflow.kullback_leiblers.gauss_kl(mean, tf.exp(log_sd))
-    return total
+    diagonal = gpflow.kullback_leiblers.gauss_kl(to_default_float(mean), to_default_float(tf.exp(log_sd)))
+    lower = model["signal_q_lower"]
+    return tf.cast(diagonal, mean.dtype) + tf.reduce_sum(tf.square(lower - tf.linalg.band_part(lower, 0, -1))) / 2
 
 
 def bound(model: Model, data: dict[str, tf.Tensor], draws: tf.Tensor) -> tf.Tensor:
     """The evidence lower bound, summed over APs. `data` has `x` [B, N, 2], and each point's `mean`, `count`,
     `scatter` and `weight` [B, N]; the weight is 0 for padding and makes up for points that were not drawn.
 
-    With f ~ N(m, v) and log noise g ~ N(a, b), a point's readings have the expected log density
-    -count (log 2π + a) / 2 - exp(b / 2 - a) (scatter + count ((mean - m)² + v)) / 2.
+    With signal ~ N(m, v), log noise ~ N(a, b) and log nugget ~ N(c, e), the expected precision is p = exp(b / 2 - a).
+    With the offset at its best Gaussian q, and d = 1 + count p exp(c - e / 2), a point's readings contribute
+    -(count (log 2π + a) + p scatter + p count ((mean - m)² + v) / d + log d + e / 2) / 2.
     """
-    mean, variance = propagate(model, data["x"], draws)
-    (m, a), (v, b) = tf.unstack(mean, 2, axis=2), tf.unstack(variance, 2, axis=2)
-    squares = data["scatter"] + data["count"] * (tf.square(data["mean"] - m) + v)
-    precision = tf.exp(tf.minimum(b / 2 - a, 30.0))
-    expected = -(data["count"] * (math.log(2 * math.pi) + a) + precision * squares) / 2
+    m, v, a, b, c, e = propagate(model, data["x"], draws)
+    count, precision = data["count"], tf.exp(tf.minimum(b / 2 - a, 20.0))
+    damping = 1 + count * precision * tf.exp(tf.minimum(c - e / 2, 10.0))
+    squares = data["scatter"] + count * (tf.square(data["mean"] - m) + v) / damping
+    expected = -(count * (math.log(2 * math.pi) + a) + precision * squares + tf.math.log(damping) + e / 2) / 2
     return tf.reduce_sum(data["weight"] * expected) - divergence(model)

@@ -79,14 +79,13 @@ def _train(start: Model, data: dict[str, tf.Tensor], drawn: tf.Tensor, steps: tf
 
 
 def _predict(model: Model, x: tf.Tensor) -> tf.Tensor:
-    """[3, B, N] the mean, the noise variance, and the variance of the mean with the hidden layers' spread in it.
+    """[4, B, N] the signal's mean, its variance with the hidden layers' spread in it, the noise and the nugget.
 
     The hidden layers are integrated by the spherical cubature rule: 4 points a layer, and no randomness.
     """
     size = 2 * len(hidden_layers(model))
     nodes = math.sqrt(size) * np.concatenate([np.eye(size), -np.eye(size)]) if size else np.zeros((1, 0))
     draws = nodes.reshape(len(nodes), size // 2, 2).astype(np.float32)
-    mean, variance = map(tf.stack, zip(*(propagate(model, x, node) for node in draws), strict=True))
-    noise = tf.reduce_mean(tf.exp(mean[..., 1] + variance[..., 1] / 2), 0)
-    unknown = tf.reduce_mean(variance[..., 0], 0) + tf.math.reduce_variance(mean[..., 0], 0)
-    return tf.stack([tf.reduce_mean(mean[..., 0], 0), noise, unknown])
+    m, v, a, b, c, e = map(tf.stack, zip(*(propagate(model, x, node) for node in draws), strict=True))
+    noise, nugget = (tf.reduce_mean(tf.exp(tf.minimum(log, 5.0)), 0) for log in (a + b / 2, c + e / 2))
+    return tf.stack([tf.reduce_mean(m, 0), tf.reduce_mean(v, 0) + tf.math.reduce_variance(m, 0), noise, nugget])

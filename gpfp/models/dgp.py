@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
+from scipy.spatial import KDTree
 
 from gpfp.models import gp
-from gpfp.models.base import Context, Parameters, Prediction
+from gpfp.models.base import Context, Parameters, Prediction, pack, unpack
 from gpfp.models.deep_layers import projection
 from gpfp.models.deep_training import architecture, predictor, trainer
 from gpfp.models.scoring import LENGTH, NOISE, SIGNAL
@@ -17,12 +18,14 @@ from gpfp.settings import Settings
 
 # An AP gets the first of these numbers of inducing points that covers its points, or the last.
 INDUCING = np.array([4, 12, 24, 48])
-HIDDEN_INDUCING = 12
+HIDDEN_INDUCING, NOISE_INDUCING = 16, 24
 POINTS_A_STEP, VALUES_A_BATCH = 96, 2**18
 # Steps are as many as keep a survey near this many kernel evaluations, within these bounds.
 WORK, FEWEST_STEPS, MOST_STEPS = 4e8, 200, 1200
-HIDDEN_SCALE, LOG_NOISE_SCALE = 0.05, 0.7
+HIDDEN_SCALE, LOG_NOISE_SCALE, NOISE_LENGTH, NUGGET_SHARE = 0.4, 0.7, 0.8, 0.5
 MOST_POINTS = 3000
+# A surveyed point's offset fades over this share of the spacing of the points.
+OFFSET_REACH = 0.2
 
 
 def fit(
@@ -55,7 +58,9 @@ def fit(
     ends = np.cumsum([floor.ap_count for floor in floors])
     return [
         _stacked(trained[end - floor.ap_count : end], inducing[end - floor.ap_count : end])
+        | pack(floor)
         | {"steps": np.array(steps), "log_hyperparameters": start["log_hyperparameters"]}
+        | {"reach": np.array(OFFSET_REACH * context.spacing)}
         for floor, start, end in zip(floors, starts, ends, strict=True)
     ]
 
@@ -121,35 +126,60 @@ def _starting_model(
 ) -> Parameters:
     """Hidden layers that change nothing, before the best sparse GP with the exact GP's hyperparameters."""
     points, gap = _spread_out(data["x"], inducing)
-    aps, outputs = len(points), 2 if settings.noise == "varying" else 1
+    aps = len(points)
+
+    def layer(name: str, count: int, outputs: int, length: np.ndarray, scale: np.ndarray, log_sd: float) -> Parameters:
+        shape = (aps, min(count, inducing), outputs)
+        return {
+            f"{name}_inducing": points[:, : shape[1]],
+            f"{name}_log_length": np.log(length)[:, None].repeat(2, 1),
+            f"{name}_log_scale": np.log(scale)[:, None].repeat(outputs, 1),
+            f"{name}_q_mu": np.zeros(shape),
+            f"{name}_q_log_sd": np.full(shape, log_sd),
+        }
+
     # Inducing points cannot carry a length scale that is shorter than their gaps.
-    length = np.clip(length, np.maximum(1.5 * gap, 0.05), 5)
-    model = {
-        "output_inducing": points,
-        "output_log_length": np.log(length)[:, None].repeat(2, 1),
-        "output_log_scale": np.log(np.column_stack([np.sqrt(signal), np.full(aps, LOG_NOISE_SCALE)]))[:, :outputs],
-        "output_q_mu": np.zeros((aps, inducing, outputs)),
-        "output_q_log_sd": np.full((aps, inducing, outputs), -1.0),
-    }
+    model, one = (
+        layer("signal", inducing, 1, np.clip(length, np.maximum(1.5 * gap, 0.05), 5), np.sqrt(signal), 0),
+        np.ones(aps),
+    )
     for number in range(settings.layers - 1):
-        shape = (aps, min(inducing, HIDDEN_INDUCING), 2)
-        layer = {"inducing": points[:, : shape[1]], "log_length": np.zeros((aps, 2)), "q_mu": np.zeros(shape)}
-        layer |= {"log_scale": np.full((aps, 2), np.log(HIDDEN_SCALE)), "q_log_sd": np.full(shape, -2.0)}
-        model |= {f"hidden{number}_{name}": values for name, values in layer.items()}
+        model |= layer(f"hidden{number}", HIDDEN_INDUCING, 2, one, one * HIDDEN_SCALE, -2)
+    if settings.noise == "varying":
+        model |= layer("noise", NOISE_INDUCING, 2, one * NOISE_LENGTH, one * LOG_NOISE_SCALE, -1.5)
     model = {name: values.astype(np.float32) for name, values in model.items()}
-    features = projection(model, "output", tf.constant(data["x"])).numpy() * np.sqrt(signal)[:, None, None]
+    features = projection(model, "signal", tf.constant(data["x"])).numpy() * np.sqrt(signal)[:, None, None]
     weighted = features * (data["weight"] * data["count"] / noise[:, None])[:, None]
     covariance = np.linalg.inv(np.eye(inducing) + weighted @ features.swapaxes(1, 2))
     lower = np.linalg.cholesky((covariance + covariance.swapaxes(1, 2)) / 2 + 1e-8 * np.eye(inducing))
-    model["output_q_mu"][:, :, :1] = covariance @ weighted @ data["mean"][:, :, None]
-    model["output_q_log_sd"][:, :, 0] = np.log(lower.diagonal(axis1=1, axis2=2))
-    model["output_q_lower"] = np.tril(lower, -1).astype(np.float32)
-    return model | {"bias": np.column_stack([np.zeros(aps), np.log(noise)]).astype(np.float32)}
+    model["signal_q_mu"][:, :, :1] = covariance @ weighted @ data["mean"][:, :, None]
+    model["signal_q_log_sd"][:, :, 0] = np.log(lower.diagonal(axis1=1, axis2=2))
+    model["signal_q_lower"] = np.tril(lower, -1).astype(np.float32)
+    bias = np.log([one, noise, noise * NUGGET_SHARE][: 3 if settings.noise == "varying" else 2]).T
+    return model | {"bias": bias.astype(np.float32)}
 
 
 def predict(parameters: Parameters, xy: np.ndarray, unknown: bool = True) -> Prediction:
+    """The network's prediction, conditioned on the readings at the nearest point as far as its offset reaches."""
+    floor = unpack(parameters)
+    mean, variance, noise, nugget = _network(parameters, xy)
+    variance += nugget
+    distance, nearest = KDTree(floor.points).query(xy)
+    near = np.flatnonzero(distance < 3 * parameters["reach"])
+    found = floor.table(np.arange(len(floor.ap)))[:, nearest[near]].tocoo()
+    entry, at = found.data, (found.row, near[found.col])
+    # Only the offset is news: the network has learned from these readings already.
+    shared = np.exp(-((distance[at[1]] / parameters["reach"]) ** 2) / 2)
+    trust = shared * nugget[at] / (nugget[at] + noise[at] / floor.count[entry])
+    mean[at] += trust * (floor.mean[entry] - mean[at])
+    variance[at] = (variance[at] - nugget[at]) * (1 - trust) ** 2 + nugget[at] * (1 - shared * trust)
+    return Prediction(mean, noise, variance if unknown else None)
+
+
+def _network(parameters: Parameters, xy: np.ndarray) -> np.ndarray:
+    """[4, APs, places] in dBm and dB²; see `predictor`."""
     counts = parameters["inducing_count"]
-    result = np.ones((3, len(counts), len(xy)), np.float32)
+    result = np.ones((4, len(counts), len(xy)), np.float32)
     for count in np.unique(counts[counts > 0]):
         prefix, aps = f"m{count}_", np.flatnonzero(counts == count)
         model = {name.removeprefix(prefix): values for name, values in parameters.items() if name.startswith(prefix)}
@@ -159,6 +189,6 @@ def predict(parameters: Parameters, xy: np.ndarray, unknown: bool = True) -> Pre
             for rows in np.array_split(np.arange(len(aps)), min(len(aps), -(-len(aps) * count * len(places) // 2**20))):
                 centre, (extent, level, sd) = frame[rows, None, :2], frame[rows, 2:].T[:, :, None]
                 x = np.clip((places - centre) / extent[:, :, None], -30, 30).astype(np.float32)
-                mean, noise, rest = query({name: values[rows] for name, values in model.items()}, x).numpy()
-                result[:, aps[rows], first : first + 4096] = mean * sd + level, noise * sd**2, rest * sd**2
-    return Prediction(result[0], result[1], result[2] if unknown else None)
+                mean, *variances = query({name: values[rows] for name, values in model.items()}, x).numpy()
+                result[:, aps[rows], first : first + 4096] = [mean * sd + level, *(variances * sd**2)]
+    return result

@@ -25,8 +25,10 @@ def squared_distances(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
 
 @cache
 def unit_kernel(name: str, dtype: tf.DType) -> gpflow.kernels.IsotropicStationary:
-    with tf.init_scope(), gpflow.config.as_context(gpflow.config.Config(float=dtype.as_numpy_dtype)):
-        return getattr(gpflow.kernels, name)()
+    with tf.init_scope():
+        kernel = getattr(gpflow.kernels, name)()
+        kernel.variance = tf.ones([], dtype)  # GPflow's own setting of the precision is global
+    return kernel
 
 
 def _factor(unit: tf.Tensor, noise: tf.Tensor, real: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -9,8 +9,8 @@ import numpy as np
 from gpfp.errors import InputError
 from gpfp.positioning.heard import Heard
 from gpfp.radio_map import RadioMap
+from gpfp.settings import PRIORS
 
-NAMES = "uniform, window:X0,Y0,X1,Y1, polygon:X,Y,X,Y,X,Y..., mask:FILE, surveyed, density, strongest, strongest-soft"
 # So that an edge given in decimals includes the cell that lies on it.
 EDGE = 1e-7
 
@@ -168,4 +168,4 @@ def parse_prior(prior: str | Prior, radio_map: RadioMap | None = None) -> Prior:
         return Window(*numbers)
     if name == "polygon" and len(numbers) >= 6 and len(numbers) % 2 == 0 and np.isfinite(numbers).all():
         return Polygon(numbers.reshape(-1, 2))
-    raise InputError(f"cannot read the prior {prior!r}; the priors are {NAMES}")
+    raise InputError(f"cannot read the prior {prior!r}; the priors are {PRIORS}")

@@ -1,0 +1,120 @@
+"""The commands that make and judge fixes: locate, track, knn and evaluate."""
+
+import argparse
+import json
+import logging
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpfp.cli.parsing import Commands, add_command, add_output
+from gpfp.cli.reading import add_reading_options, reading_options
+from gpfp.errors import InputError
+from gpfp.settings import ESTIMATORS, LIKELIHOODS, METRICS, PRIORS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger("gpfp")
+
+DECIMALS = {"x": 4, "y": 4, "radius90": 4, "floor_probability": 4, "latitude": 9, "longitude": 9}
+FIGURES = {
+    "scans": ("Scans", "{:,}"),
+    "without_fix": ("Without a fix", "{:,}"),
+    "mean": ("Mean error", "{:.2f} m"),
+    "median": ("Median error", "{:.2f} m"),
+    "rmse": ("RMSE", "{:.2f} m"),
+    "p75": ("75th percentile", "{:.2f} m"),
+    "p95": ("95th percentile", "{:.2f} m"),
+    "floor_hit_rate": ("Floor hit rate", "{:.1%}"),
+    "inside_radius90": ("Inside radius90", "{:.1%}"),
+    "median_radius90": ("Median radius90", "{:.2f} m"),
+    "radius90_rank_correlation": ("Its rank correlation with the error", "{:.2f}"),
+}
+
+
+def add_commands(commands: Commands) -> None:
+    locating, tracking, baseline = (add_command(commands, run.__name__, run) for run in (locate, track, knn))
+    for parser in (locating, tracking):
+        parser.add_argument("map", metavar="MAP")
+        parser.add_argument("--likelihood", choices=LIKELIHOODS, help="default: calibrated, on a fitted map")
+        parser.add_argument("--estimator", choices=ESTIMATORS, default=ESTIMATORS[0], help="default: %(default)s")
+        parser.add_argument("--prior", action="append", default=[], help=f"repeatable: {PRIORS}")
+    tracking.add_argument("--live", action="store_true", help="use no later scan")
+    tracking.add_argument("--speed", type=float, metavar="M/S", help="the usual speed (default: learned)")
+    baseline.add_argument("map", metavar="SURVEY", help="a survey, or a map (.nc) to use its cells")
+    baseline.add_argument("-k", type=int, default=5, help="default: %(default)s")
+    baseline.add_argument("--metric", choices=METRICS, default=METRICS[0], help="default: %(default)s")
+    baseline.add_argument("--unweighted", action="store_true", help="count the neighbours equally")
+    baseline.add_argument("--prior", metavar="window:X0,Y0,X1,Y1", help="use only the fingerprints in a window")
+    for parser in (locating, tracking, baseline):
+        parser.add_argument("scans", metavar="SCANS")
+        add_output(parser, "FIXES.csv")
+        add_reading_options(parser)
+
+    parser = add_command(commands, "evaluate", evaluate)
+    parser.add_argument("fixes", metavar="FIXES")
+    parser.add_argument("truth", metavar="TRUTH", help="the same scans with their true positions")
+    parser.add_argument("--json", action="store_true")
+    add_reading_options(parser)
+
+
+def locate(options: argparse.Namespace) -> None:
+    """Position each scan on a map."""
+    from gpfp.positioning.positioner import locate
+    from gpfp.radio_map import load
+
+    _check(options, options.prior)
+    choices = options.likelihood, options.estimator, options.prior
+    _write(locate(load(options.map), options.scans, *choices, **reading_options(options)), options.out)
+
+
+def track(options: argparse.Namespace) -> None:
+    """Position scans along each trajectory."""
+    from gpfp.positioning.tracking import track
+    from gpfp.radio_map import load
+
+    _check(options, options.prior)
+    choices = {"likelihood": options.likelihood, "estimator": options.estimator, "priors": options.prior}
+    fixes = track(load(options.map), options.scans, options.live, options.speed, **choices, **reading_options(options))
+    _write(fixes, options.out)
+
+
+def knn(options: argparse.Namespace) -> None:
+    """Position each scan by its k nearest neighbours."""
+    from gpfp.positioning.knn import knn
+    from gpfp.radio_map import load
+
+    _check(options, [])
+    source = load(options.map) if Path(options.map).suffix.lower() == ".nc" else options.map
+    choices = options.k, options.metric, options.prior, not options.unweighted
+    _write(knn(source, options.scans, *choices, **reading_options(options)), options.out)
+
+
+def evaluate(options: argparse.Namespace) -> None:
+    """Compare fixes with the true positions."""
+    from gpfp.analysis.metrics import evaluate
+
+    figures = evaluate(options.fixes, options.truth, **reading_options(options))
+    if figures["without_fix"] == figures["scans"]:
+        raise InputError(f"{options.fixes} has no fix")
+    if options.json:
+        print(json.dumps({name: None if math.isnan(value) else value for name, value in figures.items()}, indent=2))
+    else:
+        print("\n".join(f"{FIGURES[name][0]:<37}{FIGURES[name][1].format(value)}" for name, value in figures.items()))
+
+
+def _check(options: argparse.Namespace, priors: list[str]) -> None:
+    from gpfp.files import check_output
+
+    masks = [prior.partition(":")[2] for prior in priors]
+    check_output(options.out, [options.map, options.scans, options.positions, *masks])
+
+
+def _write(fixes: "pd.DataFrame", path: str) -> None:
+    from gpfp.files import write_csv
+
+    write_csv(fixes.round(DECIMALS), path)
+    counts = ", ".join(f"{count:,} {status}" for status, count in fixes["status"].value_counts().items())
+    unknown = fixes["aps_unknown"].sum()
+    log.info("Wrote %s: %s.%s", path, counts, f" Ignored {unknown:,} readings of unknown APs." if unknown else "")

@@ -1,0 +1,137 @@
+"""The commands that make and query maps: fit, import and predict."""
+
+import argparse
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gpfp.cli.parsing import Commands, add_command, add_output
+from gpfp.cli.reading import add_reading_options, reading_options
+from gpfp.errors import InputError
+from gpfp.settings import MODELS, NOISES
+
+if TYPE_CHECKING:
+    from gpfp.survey import Survey
+
+log = logging.getLogger("gpfp")
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "fit", fit)
+    parser.add_argument("survey", metavar="SURVEY")
+    add_output(parser, "MAP.nc")
+    parser.add_argument("--model", choices=MODELS, default=MODELS[0], help="default: %(default)s")
+    parser.add_argument("--cell", type=float, metavar="METRES", help="the side of a cell (default: from the survey)")
+    parser.add_argument("--seed", type=int, default=0, metavar="N")
+    parser.add_argument("--layers", type=int, default=2, metavar="N", help="of dgp: 1, 2 (default) or 3")
+    parser.add_argument("--noise", choices=NOISES, default=NOISES[0], help="dgp's output noise (default: %(default)s)")
+    parser.add_argument("--no-calibrate", action="store_true", help="skip the held-out fits; use cautious settings")
+    parser.add_argument(
+        "--floor-plan",
+        action="append",
+        default=[],
+        metavar="[FLOOR=]FILE",
+        help="GeoJSON, a ROS map's YAML or an image; repeat as FLOOR=FILE or BUILDING/FLOOR=FILE for several floors",
+    )
+    parser.add_argument("--extent", type=_extent, metavar="X0,Y0,X1,Y1", help="what the floor plan spans, in metres")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="fit the floors on this Dask cluster")
+    add_reading_options(parser)
+
+    parser = add_command(commands, "import", import_)
+    parser.add_argument("grid", metavar="GRID", help="the plain layout with a row a cell, or a RadioLocSeer folder")
+    add_output(parser, "MAP.nc")
+    parser.add_argument("--noise-variance", type=float, metavar="V", help="of a reading, in dB²")
+    parser.add_argument("--labelled", metavar="SCANS", help="scans with true positions, to learn the mismatch from")
+    parser.add_argument("--noise-floor", type=float, metavar="DBM", help="what empty cells read (default: the lowest)")
+    group = parser.add_argument_group("a RadioLocSeer folder")
+    group.add_argument("--city", type=int, default=0, metavar="N", help="default: %(default)s")
+    group.add_argument("--simulation", default="DPM/true", metavar="FOLDER", help="default: %(default)s")
+    group.add_argument("--range-db", type=float, default=80.0, metavar="DB", help="from grey 0 to 255 (default: 80)")
+    add_reading_options(parser)
+
+    parser = add_command(commands, "predict", predict)
+    parser.add_argument("map", metavar="MAP")
+    parser.add_argument("points", metavar="POINTS")
+    add_output(parser, "OUT.csv")
+    parser.add_argument("--split-variance", action="store_true", help="add noise_variance and survey_variance")
+    add_reading_options(parser)
+
+
+def _extent(text: str) -> tuple[float, ...]:
+    if len(corners := tuple(map(float, text.split(",")))) != 4:
+        raise ValueError(text)
+    return corners
+
+
+def fit(options: argparse.Namespace) -> None:
+    """Fit radio maps for all APs and floors of a survey."""
+    from gpfp import fitting
+    from gpfp.files import check_output
+    from gpfp.readers import read_survey
+
+    files = dict(_plan_file(text) for text in options.floor_plan)
+    check_output(options.out, [options.survey, options.positions, *files.values()])
+    survey = read_survey(options.survey, **reading_options(options))
+    radio_map = fitting.fit(
+        survey,
+        options.model,
+        cell=options.cell,
+        seed=options.seed,
+        layers=options.layers,
+        noise=options.noise,
+        calibrate=not options.no_calibrate,
+        floor_plan=_plans(files, options, survey),
+        scheduler=options.scheduler,
+    )
+    radio_map.save(options.out)
+    log.info("Wrote %s.", options.out)
+
+
+def _plan_file(text: str) -> tuple[tuple[str, ...], str]:
+    """The floor that a --floor-plan names, if any, and its file."""
+    floor, named, path = text.partition("=")
+    return (tuple(floor.split("/")), path) if named and not Path(text).exists() else ((), text)
+
+
+def _plans(files: dict[tuple[str, ...], str], options: argparse.Namespace, survey: "Survey") -> Any:
+    from gpfp.readers import read_floor_plan
+
+    if len(files) < len(options.floor_plan) or (() in files and len(files) > 1):
+        raise InputError("with several floor plans, give each its own floor: --floor-plan FLOOR=FILE")
+    plans = {floor: read_floor_plan(path, options.extent, survey.conventions) for floor, path in files.items()}
+    return plans.get((), plans)
+
+
+def import_(options: argparse.Namespace) -> None:
+    """Take a map that was made elsewhere, such as by a ray tracer."""
+    from gpfp.files import check_output
+    from gpfp.importing import import_map
+
+    check_output(options.out, [options.grid, options.labelled])
+    source, floor = options.grid, options.noise_floor
+    if Path(source).is_dir():
+        from gpfp.datasets.city_maps import FLOOR_DB
+        from gpfp.datasets.radiolocseer import read_radiolocseer
+
+        floor = FLOOR_DB if floor is None else floor
+        source = read_radiolocseer(source, options.city, options.simulation, floor, options.range_db)
+        log.info(
+            "Took grey 0 for %g dBm and 255 for %g; see --noise-floor, --range-db.", floor, floor + options.range_db
+        )
+    radio_map = import_map(source, options.noise_variance, options.labelled, floor, **reading_options(options))
+    radio_map.save(options.out)
+    log.info("Wrote %s: %r, with a noise floor of %g dBm.", options.out, radio_map, radio_map.weak)
+
+
+def predict(options: argparse.Namespace) -> None:
+    """Give each AP's mean and variance at some points."""
+    from gpfp import prediction
+    from gpfp.files import check_output, write_csv
+    from gpfp.radio_map import load
+
+    check_output(options.out, [options.map, options.points, options.positions])
+    table = prediction.predict(load(options.map), options.points, **reading_options(options))
+    write_csv(
+        table if options.split_variance else table.drop(columns=["noise_variance", "survey_variance"]), options.out
+    )
+    log.info("Wrote %s.", options.out)
