@@ -25,6 +25,8 @@ _HOMES = {
     "as_gpflow": "prediction",
     "Positioner": "positioning.positioner",
     "locate": "positioning.positioner",
+    "track": "positioning.tracking",
+    "Tracker": "positioning.tracking",
     "knn": "positioning.knn",
     "evaluate": "analysis.metrics",
     "levene_table": "analysis.levene",

@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from gpfp import grid
+from gpfp.calibration import Calibration
 from gpfp.errors import InputError
 from gpfp.floor_map import FloorMap
 from gpfp.floor_plan import FloorPlan
@@ -20,7 +21,7 @@ from gpfp.progress import progress
 from gpfp.radio_map import RadioMap
 from gpfp.readers import Source, read_survey
 from gpfp.readers.names import counted
-from gpfp.receivers import scan_gains, twin_radios
+from gpfp.receivers import scan_gains, twin_radios, walking_speed
 from gpfp.repeats import cached_copies, distinct_rows
 from gpfp.settings import Settings
 from gpfp.survey import Survey
@@ -115,6 +116,7 @@ def fit(
         settings,
         float(gains.var()),
         twin_radios(raw),
+        Calibration(speed=walking_speed(raw)),
         conventions=raw.conventions,
     )
     radio_map = _calibrated(radio_map, raw, level, folds, {n: maps[n][1:] for n in calibrated})
@@ -200,7 +202,8 @@ def _calibrated(
         trials.append(Trial(without, matcher.split(scans)[0], scans.xy, np.searchsorted(list(fold_maps), level[rows])))
     groups = len(np.unique(folds.groups.number[held]))
     calibration, mismatch = learn(trials, groups, folds.groups.kind != "points", seed)
-    calibration = replace(calibration, held_out=calibration.held_out | {"kind": folds.groups.kind, "groups": groups})
+    held_out = calibration.held_out | {"kind": folds.groups.kind, "groups": groups}
+    calibration = replace(calibration, held_out=held_out, speed=radio_map.calibration.speed)
     return replace(radio_map, calibration=calibration, mismatch=mismatch)
 
 

@@ -1,4 +1,4 @@
-"""What a survey shows about its hardware: the gains of phones, and which BSSIDs are one radio."""
+"""What a survey shows about its hardware: the gains of phones, which BSSIDs are one radio, how fast it moved."""
 
 import numpy as np
 from scipy import sparse
@@ -67,3 +67,13 @@ def twin_radios(survey: Survey) -> sparse.csr_array:
     likeness *= count / np.sqrt(times_heard[first] * times_heard[second])
     kept = (likeness > LEAST_LIKENESS) & (first != second)
     return sparse.csr_array((likeness[kept], (first[kept], second[kept])), shape=together.shape)
+
+
+def walking_speed(survey: Survey) -> float | None:
+    """The usual speed of the survey's walks while they moved, in m/s, if it has timed walks."""
+    if "trajectory" not in survey.scans or "time" not in survey.scans:
+        return None
+    steps = survey.scans.sort_values("time", kind="stable").groupby("trajectory")[["x", "y", "time"]].diff()
+    speeds = (np.hypot(steps["x"], steps["y"]) / steps["time"])[steps["time"] > 0]
+    moving = speeds[speeds > speeds.quantile(0.9) / 5]
+    return float(moving.median()) if len(moving) >= 10 and len(moving) > len(speeds) / 4 else None

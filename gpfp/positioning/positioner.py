@@ -71,7 +71,7 @@ class Positioner:
         """One row a scan, in order. `reading` is the options of `read_scans`."""
         survey, known, unknown = self.read(scans, **reading)
         fixes = self.fixes(known)
-        return self.table(fixes, survey, known, unknown, self.fit_check.poor(known, unknown, fixes))
+        return self.table(fixes, survey, known, unknown)
 
     def posterior(self, scans: Source, **reading: Any) -> "xr.DataArray":
         """Probabilities over (scan, cell), with each cell's x, y, floor and building. NaN for a scan with no fix."""
@@ -96,13 +96,15 @@ class Positioner:
         names = levels.set_index(list(levels.columns)).index if len(levels.columns) else None
         return pd.DataFrame(values, columns=names)
 
-    def read(self, scans: Source, **reading: Any) -> tuple[Survey, Heard, Heard]:
+    def read(self, scans: Source, may_share_nothing: bool = False, **reading: Any) -> tuple[Survey, Heard, Heard]:
         """The scans, and their readings of known and of unknown APs."""
         survey = read_scans(scans, self.map.conventions, **reading)
-        self.matcher.check_shared(survey)
+        if not may_share_nothing:
+            self.matcher.check_shared(survey)
         return survey, *self.matcher.split(survey)
 
-    def table(self, fixes: Fixes, scans: Survey, known: Heard, unknown: Heard, poor: np.ndarray) -> pd.DataFrame:
+    def table(self, fixes: Fixes, scans: Survey, known: Heard, unknown: Heard) -> pd.DataFrame:
+        poor = self.fit_check.poor(known, unknown, fixes)
         return fix_table(fixes, scans, (known, unknown), self._labels, self.map.conventions, poor)
 
     def chunks(self, heard: Heard) -> list[np.ndarray]:
