@@ -120,7 +120,7 @@ class RadioMap:
     def load(cls, path: PathLike) -> Self:
         with map_file.read(path) as (file, description):
             labels, shapes = description.pop("levels"), description.pop("shapes")
-            aps, rows, cells = tuple(file["ap"].asstr()[:]), file["ap_count"][:, None], file["cell_count"][:, None]
+            aps, rows, cells = tuple(file["ap"].asstr()[:]), file["ap_count"][:][:, None], file["cell_count"][:][:, None]
             columns = {name: parted(file[name][:], np.hstack([rows, cells])) for name in MAPS}
             columns |= {name: parted(file[name][:], cells) for name in ("x", "y", *CELL_VALUES)}
             columns["aps"] = parted(file["row_ap"][:], rows)
