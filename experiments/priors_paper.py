@@ -24,7 +24,7 @@ from gpfp.errors import InputError
 from gpfp.files import check_output, write_csv
 
 MISMATCH_SCANS = 1000
-NEIGHBOURS = (3, 10, 30, 100, 300, 1000)
+NEIGHBOURS = (1, 3, 10, 30, 100, 300, 1000)
 TUNING_CITIES = 4
 
 

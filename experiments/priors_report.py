@@ -106,7 +106,9 @@ def _figures(cities: pd.DataFrame | None) -> str:
         return ""
     samples = resampled(cities)
     low, high = interval(samples)
-    return " / ".join(f"{value:.1f}±{half:.1f}" for value, half in zip(samples[:, 0], (high - low) / 2, strict=True))
+    digits = 2 if samples[0, 0] < 10 else 1
+    pairs = zip(samples[:, 0], (high - low) / 2, strict=True)
+    return " / ".join(f"{value:.{digits}f}±{half:.{digits}f}" for value, half in pairs)
 
 
 def _grid(header: list[str], rows: Iterable[list[str]]) -> str:
