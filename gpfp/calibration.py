@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-TERMS = ("misfit", "spread", "gain", "heard", "count", "strength", "silent")
+TERMS = ("absolute", "relative", "spread", "heard", "count", "silent", "likeness")
 """The terms of the calibrated likelihood; `positioning.calibrated` defines them."""
-USUAL_WEIGHTS = (1.5, 1.5, 1.4, 1.4, 0.8, 0.4, 0.8)
-USUAL_PRIOR_WEIGHTS = (0.4, 0.6)
+USUAL_WEIGHTS = (0.25, 1.05, 1.1, 1.2, 0.4, 0.65, 0.4)
+USUAL_PRIOR_WEIGHTS = (0.7, 0.6)
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Calibration:
     worst_misfit: float = 6.0
     worst_unlikeness: float = 0.7
     """A scan beyond either of these fits nowhere; `positioning.fit_check` defines them."""
+    track_radius_factor: float = 0.8
+    """On radius90, along a track."""
     speed: float | None = None
     """Of the survey's walks, in m/s."""
     held_out: dict[str, float | str] = field(default_factory=dict)

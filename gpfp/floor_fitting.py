@@ -8,15 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from gpfp import grid
-from gpfp.floor_map import FloorMap
+from gpfp.floor_map import FloorMap, strength
 from gpfp.floor_plan import FloorPlan
 from gpfp.models.base import Context, Parameters, model_named
 from gpfp.parallel import in_threads
 from gpfp.repeats import PointStatistics
 from gpfp.smoothing import Neighbours, spread_over
 
-# The detection rate is mostly that of the nearest points, with a little of a wider view.
-WIDE_SHARE = 0.1
+DETECTION_REACH = 0.2
 # Of float32's 23: a mean keeps 0.004 dB, and the zeros make the file several times smaller.
 MEAN_BITS, OTHER_BITS = 14, 9
 
@@ -78,19 +77,22 @@ def _floor_map(job: Job, number: int, statistics: PointStatistics, parameters: P
     mean, noise, unknown = model_named(job.context.settings.model).predict(parameters, floor.cells, unknown=final)
     noise = noise + np.float32(job.gain_variance)
     near = Neighbours(statistics.points, floor.cells)
-    weights = (1 - WIDE_SHARE) * near.weights(0.4 * scale, 3, count=12) + WIDE_SHARE * near.weights(2 * scale, 2)
-    detection = spread_over(statistics.table(statistics.count / statistics.scans[statistics.point]), weights)
+    rate = statistics.count / statistics.scans[statistics.point]
+    detection = spread_over(statistics.table(rate), near.weights(DETECTION_REACH * scale))
+    fingerprints = statistics.table(np.float32(rate * strength(statistics.mean, job.context.weak))).toarray()
     density = np.log(((1 + (near.distance[:, :12] / scale) ** 2) ** -2).sum(axis=1)).astype(np.float32)
     outside = np.zeros(len(floor.cells), np.float32)
     if final or job.fold_footprints:
         outside[:] = grid.distance_outside(statistics.points, floor.cells, scale)
     if unknown is None:
-        heard = np.diff(statistics.starts) > 0
-        mean, noise, detection = (values[heard].astype(np.float32, copy=False) for values in (mean, noise, detection))
-        return FloorMap(floor.label, floor.cells, floor.aps[heard], mean, noise, noise, detection, density, outside)
-    others = (_rounded(values, OTHER_BITS) for values in (noise + unknown, noise, np.minimum(detection, 1)))
-    arrays = _rounded(mean, MEAN_BITS), *others, density, outside
-    return FloorMap(floor.label, floor.cells, floor.aps, *arrays, statistics.points, parameters, floor.plan)
+        rows = np.diff(statistics.starts) > 0
+        mean, noise, detection = (values[rows].astype(np.float32, copy=False) for values in (mean, noise, detection))
+        aps, maps, fingerprints, parameters = floor.aps[rows], (mean, noise, noise, detection), fingerprints[rows], {}
+    else:
+        others = (_rounded(values, OTHER_BITS) for values in (noise + unknown, noise, np.minimum(detection, 1)))
+        aps, maps = floor.aps, (_rounded(mean, MEAN_BITS), *others)
+    survey = statistics.points, fingerprints, near.index[:, :8].astype(np.int32)
+    return FloorMap(floor.label, floor.cells, aps, *maps, density, outside, *survey, parameters, floor.plan)
 
 
 def _rounded(values: np.ndarray, bits: int) -> np.ndarray:

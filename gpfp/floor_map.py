@@ -8,6 +8,11 @@ import numpy as np
 from gpfp.floor_plan import FloorPlan
 
 
+def strength(rss: np.ndarray, weak: float) -> np.ndarray:
+    """A reading in dB above silence, which is taken to be a little below a weak reading."""
+    return np.maximum(rss - (weak - 5), 0)
+
+
 @dataclass(frozen=True, eq=False)
 class FloorMap:
     """The A APs that were heard on a floor, at its C cells. Maps are float32 [A, C]."""
@@ -31,6 +36,10 @@ class FloorMap:
     """[C] metres to the surveyed area."""
     points: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
     """[P, 2] where the survey's scans were taken."""
+    fingerprints: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    """[A, P] each AP's mean `strength` at each point, with 0 for the scans that did not hear it."""
+    nearest: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int32))
+    """[C, 8] the points nearest to each cell."""
     parameters: dict[str, np.ndarray] = field(default_factory=dict)
     """The fitted model."""
     plan: FloorPlan | None = None

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MAPS = {"mean": "dBm", "variance": "dB2", "noise_variance": "dB2", "detection": "1"}
 CELL_VALUES = {"density": "1", "outside": "m"}
+SURVEY_ARRAYS = ("points", "fingerprints", "nearest")
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +121,11 @@ class RadioMap:
     def load(cls, path: PathLike) -> Self:
         with map_file.read(path) as (file, description):
             labels, shapes = description.pop("levels"), description.pop("shapes")
-            aps, rows, cells = tuple(file["ap"].asstr()[:]), file["ap_count"][:][:, None], file["cell_count"][:][:, None]
+            aps, rows, cells = (
+                tuple(file["ap"].asstr()[:]),
+                file["ap_count"][:][:, None],
+                file["cell_count"][:][:, None],
+            )
             columns = {name: parted(file[name][:], np.hstack([rows, cells])) for name in MAPS}
             columns |= {name: parted(file[name][:], cells) for name in ("x", "y", *CELL_VALUES)}
             columns["aps"] = parted(file["row_ap"][:], rows)
@@ -149,7 +154,8 @@ def _part(kind: type, values: dict[str, Any] | None) -> Any:
 
 def _extras(floor: FloorMap) -> dict[str, np.ndarray]:
     """The arrays whose shapes differ from floor to floor in ways of their own."""
-    arrays = {"points": floor.points} | {f"model_{name}": array for name, array in floor.parameters.items()}
+    arrays = {name: getattr(floor, name) for name in SURVEY_ARRAYS}
+    arrays |= {f"model_{name}": array for name, array in floor.parameters.items()}
     if plan := floor.plan:
         arrays |= {"plan_free": plan.free.astype(np.uint8), "plan_frame": np.array([*plan.origin, plan.resolution])}
     return arrays
@@ -161,8 +167,9 @@ def _floor(label: dict[str, Any], columns: dict[str, Any], extras: dict[str, np.
         x, y, resolution = extras["plan_frame"].tolist()
         plan = FloorPlan(extras["plan_free"].astype(bool), (x, y), resolution)
     parameters = {name.removeprefix("model_"): array for name, array in extras.items() if name.startswith("model_")}
+    columns |= {name: extras[name] for name in SURVEY_ARRAYS}
     cells = np.column_stack([columns.pop("x"), columns.pop("y")])
-    return FloorMap(label, cells, points=extras["points"], parameters=parameters, plan=plan, **columns)
+    return FloorMap(label, cells, parameters=parameters, plan=plan, **columns)
 
 
 def load(path: PathLike) -> RadioMap:

@@ -14,12 +14,12 @@ class Neighbours:
         self.point_count = len(points)
         self.distance, self.index = KDTree(points).query(places, range(1, min(self.COUNT, len(points)) + 1))
 
-    def weights(self, bandwidth: float, power: float, count: int = COUNT, skip: int = 0) -> sparse.csr_array:
-        """[places, points]. Rows sum to 1, and fall off as distance to the -`power` beyond the bandwidth."""
-        weight = (1 + (self.distance[:, skip:count] / bandwidth) ** 2) ** (-power / 2)
+    def weights(self, bandwidth: float, skip: int = 0) -> sparse.csr_array:
+        """[places, points]. Rows sum to 1, and fall off with the squared distance beyond the bandwidth."""
+        weight = 1 / (1 + (self.distance[:, skip:] / bandwidth) ** 2)
         weight /= weight.sum(axis=1, keepdims=True)
         starts = np.arange(len(weight) + 1) * weight.shape[1]
-        entries = weight.astype(np.float32).ravel(), self.index[:, skip:count].ravel(), starts
+        entries = weight.astype(np.float32).ravel(), self.index[:, skip:].ravel(), starts
         return sparse.csr_array(entries, shape=(len(weight), self.point_count))
 
 

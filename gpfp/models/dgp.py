@@ -24,6 +24,7 @@ POINTS_A_STEP, VALUES_A_BATCH = 96, 2**18
 WORK, FEWEST_STEPS, MOST_STEPS = 4e8, 200, 1200
 HIDDEN_SCALE, LOG_NOISE_SCALE, NOISE_LENGTH, NUGGET_SHARE = 0.4, 0.7, 0.8, 0.5
 MOST_POINTS = 3000
+SHORTEST_START = 0.05
 # A surveyed point's offset fades over this share of the spacing of the points.
 OFFSET_REACH = 0.2
 
@@ -140,7 +141,7 @@ def _starting_model(
 
     # Inducing points cannot carry a length scale that is shorter than their gaps.
     model, one = (
-        layer("signal", inducing, 1, np.clip(length, np.maximum(1.5 * gap, 0.05), 5), np.sqrt(signal), 0),
+        layer("signal", inducing, 1, np.clip(length, np.maximum(1.5 * gap, SHORTEST_START), 5), np.sqrt(signal), 0),
         np.ones(aps),
     )
     for number in range(settings.layers - 1):

@@ -28,10 +28,11 @@ SCORED_ENTRIES, SCORED_SIZE = 6000, 100
 PRIOR_SPREAD = np.array([1.5, 1.5, 1.5, 2.0])
 # The smoothing of the scale is picked among these, by how well it predicts each point from the others.
 BANDWIDTHS = (1.0, 3.0)
-SHRINKAGES = (0.03, 0.25, 1.0, 4.0)
+SHRINKAGES = (0.5, 1.0, 4.0)
 # An AP's overall scale is drawn towards 1 as if by this many points.
 AP_SHRINKAGE = 8
 LARGEST_SURPRISE = 12
+LOUD_DB = 35
 
 
 def fit(
@@ -45,9 +46,11 @@ def fit(
             "prior_mean": np.array(context.weak),
             "log_hyperparameters": logs[number],
         }
-        surprise = _surprise(parameters)
+        surprise, expected = _surprise(parameters)
+        trend = _trend(surprise, expected)
+        surprise = np.minimum(surprise / _loudness_factor(expected, trend), LARGEST_SURPRISE)
         smoothing = _best_smoothing(floor, surprise, context.spacing) if like is None else like[number]["smoothing"]
-        fits.append(parameters | {"surprise": surprise, "smoothing": smoothing})
+        fits.append(parameters | {"surprise": surprise, "trend": trend, "smoothing": smoothing})
     return fits
 
 
@@ -57,6 +60,7 @@ def predict(parameters: Parameters, xy: np.ndarray, unknown: bool = True) -> Pre
     overall = _overall_scale(floor, surprise)
     posterior = _regression(parameters, at_points / overall[floor.ap]).posterior(xy, unknown)
     scale = _scale(floor, surprise, Neighbours(floor.points, xy), *smoothing)
+    scale *= _loudness_factor(posterior.mean, parameters["trend"].astype(np.float32))
     noise = scale * np.float32(np.exp(parameters["log_hyperparameters"][2:]).sum())
     mean = posterior.mean + np.float32(parameters["prior_mean"])
     return Prediction(mean, noise, scale * posterior.variance if unknown else None)
@@ -86,12 +90,26 @@ def _regression(parameters: Parameters, noise_scale: np.ndarray | float = 1.0) -
     return Regression(CORE, floor, parameters["region"], y, y_noise, aps * length, aps * signal)
 
 
-def _surprise(parameters: Parameters) -> np.ndarray:
-    """[E] the mean squared error of a point's readings, predicted from the other points, over its expected value."""
+def _surprise(parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
+    """[E] the mean squared error of a point's readings, predicted from the other points, over its expected value;
+    and that prediction, less the prior mean."""
     floor, noise = unpack(parameters), np.exp(parameters["log_hyperparameters"][3])
     held_out = _regression(parameters).posterior(np.zeros((0, 2)), variance=False)
     squared_error = held_out.residual**2 + floor.scatter / floor.count
-    return np.minimum(squared_error / (held_out.residual_variance + noise * (1 - 1 / floor.count)), LARGEST_SURPRISE)
+    surprise = squared_error / (held_out.residual_variance + noise * (1 - 1 / floor.count))
+    return np.minimum(surprise, LARGEST_SURPRISE), floor.mean - parameters["prior_mean"] - held_out.residual
+
+
+def _trend(surprise: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """The slope and pivot of log surprise against the level: a weak signal has less room to vary than a strong one."""
+    level = np.clip(level, 0, LOUD_DB)
+    centred = level - level.mean()
+    slope = centred @ (surprise / (surprise.mean() + 1e-9) - 1) / (centred @ centred + 30**2)
+    return np.array([np.clip(slope, -0.1, 0.1), level.mean()])
+
+
+def _loudness_factor(level: np.ndarray, trend: np.ndarray) -> np.ndarray:
+    return np.exp(trend[0] * (np.clip(level, 0, LOUD_DB) - trend[1]))
 
 
 def _overall_scale(floor: PointStatistics, surprise: np.ndarray) -> np.ndarray:
@@ -102,7 +120,7 @@ def _scale(
     floor: PointStatistics, surprise: np.ndarray, near: Neighbours, bandwidth: float, shrinkage: float, skip: int = 0
 ) -> np.ndarray:
     """[APs, places] the local mean of the surprise, drawn towards the AP's own."""
-    weights, overall = near.weights(bandwidth, 2, skip=skip), _overall_scale(floor, surprise)
+    weights, overall = near.weights(bandwidth, skip), _overall_scale(floor, surprise)
     scale = spread_over(floor.table(surprise - overall[floor.ap]), weights)
     scale /= spread_over(floor.table(np.ones_like(surprise)), weights) + np.float32(shrinkage)
     scale += overall[:, None].astype(np.float32)

@@ -2,16 +2,15 @@
 
 For a scan with readings r, and a cell with means m, variances v and detection rates p, the terms are
 
-    misfit    -1/2 sum u (r - m)² / v           over heard APs; u is w, and more for strong readings
+    absolute  -1/2 sum u (r - m)² / v           over heard APs; u is w, and more for strong readings
+    relative  the same, with one offset of all readings, the phone's gain, integrated out
     spread    -1/2 sum w log v
-    gain      what misfit gains when one offset of all readings is integrated out
     heard     sum w log p
     count     -(sum w) log (sum of all p)       with `heard`, a multinomial: the heard set given its size
-    strength  the same with APs counted by their strength
     silent    sum log (1 - p)                   over the APs that were not heard
 
 where w shares one vote among the BSSIDs of a radio. Their weighted sum is divided by the root of the number of
-votes, since APs err together, and further if even the best cell fits badly.
+votes, since APs err together, and further if even the best cell fits badly. Then `likeness` is added.
 """
 
 from collections.abc import Sequence
@@ -22,6 +21,7 @@ import numpy as np
 
 from gpfp.positioning.heard import Block, Heard
 from gpfp.positioning.likelihoods import Likelihood
+from gpfp.positioning.likeness import Likeness
 from gpfp.radio_map import RadioMap
 
 PRECISION, PULL, SQUARE, LOG_VARIANCE, LOG_HEARD, LOG_SILENT = range(6)
@@ -46,23 +46,31 @@ class Votes(NamedTuple):
     strength: np.ndarray
 
 
+def part(heard: Heard, votes: Votes, scans: np.ndarray) -> tuple[Heard, Votes]:
+    if len(scans) == len(heard):
+        return heard, votes
+    entries = heard.entries(scans)
+    return heard.take(scans), Votes(*(column[entries] for column in votes))
+
+
 class Calibrated(Likelihood):
     def __init__(self, radio_map: RadioMap) -> None:
         super().__init__(radio_map)
         self.weights = np.array(radio_map.calibration.weights)
         self.twins = radio_map.twins if radio_map.twins is not None and radio_map.twins.nnz else None
         self.share = np.ones(len(radio_map.aps)) if self.twins is None else 1 / (1 + self.twins.sum(axis=1))
+        self.likeness = Likeness(radio_map, self.rows, self.share)
         self._totals: dict[int, np.ndarray] = {}
 
     def blocks(self, heard: Heard, levels: Sequence[int]) -> list[Block]:
         votes = self.votes(heard)
-        blocks = [
-            Block(level, scans, self.weighted(level, heard, votes, scans, self.weights))
-            for level, scans in self.candidates(heard, votes, levels)
-        ]
+        floors = [(level, scans, *part(heard, votes, scans)) for level, scans in self.candidates(heard, votes, levels)]
+        blocks = [Block(level, scans, self.weighted(level, *own, self.weights[:-1])) for level, scans, *own in floors]
         factor = self.inverse_temperature(heard, votes, blocks).astype(np.float32)
-        for block in blocks:
-            np.multiply(block.values, factor[block.scans, None], out=block.values)
+        for (level, scans, values), (_, _, own, _) in zip(blocks, floors, strict=True):
+            values *= factor[scans, None]
+            if self.weights[-1]:
+                values += np.float32(self.weights[-1]) * self.likeness.score(level, own)
         return blocks
 
     def votes(self, heard: Heard) -> Votes:
@@ -84,12 +92,10 @@ class Calibrated(Likelihood):
             (levels[column], np.flatnonzero(possible[:, column])) for column in np.flatnonzero(possible.any(axis=0))
         ]
 
-    def weighted(self, level: int, heard: Heard, votes: Votes, scans: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """[scans, C] the weighted sum of the terms on one floor."""
-        if len(scans) < len(heard):
-            entries = heard.entries(scans)
-            heard, votes = heard.take(scans), Votes(*(column[entries] for column in votes))
-        misfit, spread, gain, detected, count, strength, silent = weights
+    def weighted(self, level: int, heard: Heard, votes: Votes, weights: np.ndarray) -> np.ndarray:
+        """[S, C] the weighted sum of the terms before `likeness`, on one floor."""
+        absolute, gain, spread, detected, count, silent = weights
+        misfit = absolute + gain
         r, w, u = votes.level, votes.weight, votes.weight * (1 + STRONG_BONUS * votes.strength)
         linear = [
             (PRECISION, -misfit / 2 * u * r**2),
@@ -109,8 +115,8 @@ class Calibrated(Likelihood):
             pull -= np.log(precision, out=precision)
             pull *= np.float32(gain / 2)
             values += pull
-        sizes = [-count * heard.total(w), -strength * heard.total(w * votes.strength), np.full(len(heard), silent)]
-        values += np.einsum("ks,kc->sc", np.array(sizes, np.float32), self._totals[level])
+        sizes = np.array([-count * heard.total(w), np.full(len(heard), silent)], np.float32)
+        values += np.einsum("ks,kc->sc", sizes, self._totals[level])
         return values
 
     def inverse_temperature(self, heard: Heard, votes: Votes, blocks: Sequence[Block]) -> np.ndarray:
@@ -155,9 +161,8 @@ class Calibrated(Likelihood):
         np.log(detection + np.float32(LEAST_DETECTION), out=tables[LOG_HEARD])
         np.log(1 - np.float32(MOST_DETECTION) * detection, out=tables[LOG_SILENT])
         share = np.append(self.share[floor.aps], 0).astype(np.float32)
-        loudness = np.maximum(mean, 0) * detection
-        expected = [np.einsum("a,ac->c", share, table) for table in (detection, loudness, tables[LOG_SILENT])]
-        self._totals[level] = np.stack([np.log(expected[0] + 0.3), np.log(expected[1] / STRONG_DB + 0.1), expected[2]])
+        heard, silent = (np.einsum("a,ac->c", share, table) for table in (detection, tables[LOG_SILENT]))
+        self._totals[level] = np.stack([np.log(heard + 0.3), silent])
         return tables
 
     def _score(self, level: int, heard: Heard) -> np.ndarray:

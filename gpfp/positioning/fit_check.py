@@ -4,12 +4,10 @@ from functools import cache
 
 import numpy as np
 
+from gpfp.floor_map import strength
 from gpfp.positioning.fixes import Fixes
 from gpfp.positioning.heard import Heard
 from gpfp.positioning.likelihoods import Likelihood
-
-# Strength is counted from this far below a weak reading.
-SILENCE_DB = 5.0
 
 
 class FitCheck:
@@ -30,13 +28,13 @@ class FitCheck:
         residual, votes = known.rss - mean, np.maximum(known.counts, 1)
         offset = known.total(residual) / (votes + 1)
         misfit = known.total((residual - offset[known.scan]) ** 2 / variance) / (votes + 1)
-        strength, expected = self._strength(known.rss), detection * self._strength(mean)
+        loudness, expected = self._strength(known.rss), detection * self._strength(mean)
         everything = known.total(expected)
         if self.map.settings is not None:  # on an imported map, a scan reports only some transmitters
             for level in np.unique(fixes.level[fixes.level >= 0]):
                 everything[fixes.level == level] = self._expected_total(level)[fixes.cell[fixes.level == level]]
-        both = known.total(strength) + unknown_strength + everything
-        return misfit, 1 - (2 * known.total(np.minimum(strength, expected)) + 1) / (both + 1)
+        both = known.total(loudness) + unknown_strength + everything
+        return misfit, 1 - (2 * known.total(np.minimum(loudness, expected)) + 1) / (both + 1)
 
     def at_cells(self, heard: Heard, levels: np.ndarray, cells: np.ndarray, variance: str) -> np.ndarray:
         """[3, E] the mean, detection rate and the named variance of each reading's AP, at a cell for each scan."""
@@ -49,7 +47,7 @@ class FitCheck:
         return values
 
     def _strength(self, rss: np.ndarray) -> np.ndarray:
-        return np.maximum(rss - (self.map.weak - SILENCE_DB), 0)
+        return strength(rss, self.map.weak)
 
     def _total_strength(self, level: int) -> np.ndarray:
         floor = self.map.floors[level]

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from gpfp.calibration import TERMS, USUAL_PRIOR_WEIGHTS, USUAL_WEIGHTS, Calibration, Mismatch
 from gpfp.parallel import in_threads
-from gpfp.positioning.calibrated import Calibrated
+from gpfp.positioning.calibrated import Calibrated, part
 from gpfp.positioning.heard import Block, Heard
 from gpfp.positioning.positioner import Positioner
 from gpfp.positioning.priors import Footprint
@@ -21,6 +21,9 @@ SAMPLED_CELLS = 300
 # The pull of the weights towards the usual ones, whose overall size is nearly free.
 WEIGHT_PENALTY, PRIOR_PENALTY = 7.0, 30.0
 RADIUS_POWER = 0.6
+# A held-out scan lies in a hole that the whole survey does not have, so a radius that holds this share of them holds
+# about 90% of later scans. Few groups raise it.
+HELD_OUT_SHARE = 0.875
 
 
 class Trial(NamedTuple):
@@ -55,8 +58,7 @@ def learn(trials: Sequence[Trial], groups: int, learn_prior: bool, seed: int) ->
     calibration = replace(calibration, weights=tuple(weights[: len(TERMS)]), prior_weights=tuple(weights[len(TERMS) :]))
     outcomes = np.concatenate([_outcomes(trial, calibration) for trial in trials], axis=1)
     error, spread, right_floor, misfit, unlikeness = outcomes
-    # Conformal: few groups need a higher quantile for the same coverage.
-    factor = float(np.quantile(error / spread**RADIUS_POWER, min(0.9 * (1 + 1 / groups), 0.98)))
+    factor = float(np.quantile(error / spread**RADIUS_POWER, min(HELD_OUT_SHARE + 0.3 / groups, 0.95)))
     held_out = {"scans": len(error), "mean_error": error.mean(), "median_error": np.median(error)}
     held_out |= {"p90_error": np.quantile(error, 0.9), "floor_hit_rate": right_floor.mean()}
     calibration = replace(
@@ -89,29 +91,36 @@ def _sample(trial: Trial, calibration: Calibration, seed: int) -> Sample:
     prior_terms = np.array([np.concatenate(prior) for prior in priors], np.float32)
     parts = []
     for rows in positioner.chunks(trial.heard):
-        heard, units = trial.heard.take(rows), np.eye(len(TERMS))
-        votes = likelihood.votes(heard)
-        floors = likelihood.candidates(heard, votes, positioner.levels)
-        terms = [
-            np.stack([likelihood.weighted(level, heard, votes, scans, unit) for unit in units])
-            for level, scans in floors
+        heard = trial.heard.take(rows)
+        blocks = _term_blocks(likelihood, heard, positioner.levels)
+        usual = [
+            Block(level, scans, np.tensordot(np.float32(USUAL_WEIGHTS), terms, 1)) for level, scans, terms in blocks
         ]
-        blocks = [
-            Block(level, scans, np.tensordot(np.float32(USUAL_WEIGHTS), values, 1))
-            for (level, scans), values in zip(floors, terms, strict=True)
-        ]
-        factor = likelihood.inverse_temperature(heard, votes, blocks).astype(np.float32)
-        score = positioner.joined(blocks, len(rows)) * factor[:, None] + np.float32(USUAL_PRIOR_WEIGHTS) @ prior_terms
+        score = positioner.joined(usual, len(rows)) + np.float32(USUAL_PRIOR_WEIGHTS) @ prior_terms
         drawn, log_weight = _draw(score, random)
         sampled = np.zeros((*drawn.shape, len(TERMS) + 2), np.float32)
-        for (level, scans), values in zip(floors, terms, strict=True):
+        for level, scans, terms in blocks:
             row, slot = np.nonzero(level_of[drawn[scans]] == level)
             cell = drawn[scans[row], slot] - np.searchsorted(level_of, level)
-            sampled[scans[row], slot, : len(TERMS)] = values[:, row, cell].T * factor[scans[row], None]
+            sampled[scans[row], slot, : len(TERMS)] = terms[:, row, cell].T
         sampled[:, :, len(TERMS) :] = prior_terms.T[drawn]
         offset = (cells[drawn] - trial.xy[rows, None]).astype(np.float32)
         parts.append((sampled - sampled[:, :1], log_weight, offset, level_of[drawn] != trial.level[rows, None]))
     return Sample(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _term_blocks(likelihood: Calibrated, heard: Heard, levels: list[int]) -> list[Block]:
+    """Blocks of [terms, S, C], tempered as they would be under the usual weights."""
+    votes, blocks, usual = likelihood.votes(heard), [], []
+    for level, scans in likelihood.candidates(heard, votes, levels):
+        own = part(heard, votes, scans)
+        terms = [likelihood.weighted(level, *own, unit) for unit in np.eye(len(TERMS) - 1)]
+        blocks.append(Block(level, scans, np.stack([*terms, likelihood.likeness.score(level, own[0])])))
+        usual.append(Block(level, scans, np.tensordot(np.float32(USUAL_WEIGHTS[:-1]), blocks[-1].values[:-1], 1)))
+    factor = likelihood.inverse_temperature(heard, votes, usual).astype(np.float32)
+    for _, scans, values in blocks:
+        values[:-1] *= factor[scans, None]
+    return blocks
 
 
 def _draw(score: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
