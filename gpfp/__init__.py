@@ -30,6 +30,21 @@ _HOMES = {
     "knn": "positioning.knn",
     "evaluate": "analysis.metrics",
     "levene_table": "analysis.levene",
+    "score_readings": "analysis.reliability",
+    "score_posteriors": "analysis.reliability",
+    "compare": "analysis.comparison",
+    "plan": "analysis.planning",
+    "write_report": "report.page",
+    "plot_map": "report.map_plots",
+    "plot_maps": "report.map_plots",
+    "plot_plan": "report.map_plots",
+    "plot_posterior": "report.fix_plots",
+    "plot_track": "report.fix_plots",
+    "plot_errors": "report.fix_plots",
+    "plot_error_cdf": "report.score_plots",
+    "plot_calibration": "report.score_plots",
+    "plot_spread": "report.score_plots",
+    "plot_levene": "report.score_plots",
 }
 __all__ = list(_HOMES)
 

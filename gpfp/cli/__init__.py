@@ -12,7 +12,7 @@ from importlib import import_module
 
 from gpfp.errors import InputError
 
-COMMANDS = ("simulations", "surveys", "maps", "fixes")
+COMMANDS = ("simulations", "surveys", "maps", "fixes", "reports")
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -1,0 +1,151 @@
+"""Where positioning is weak, and where to survey next."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from gpfp.analysis.expected_error import error_maps
+from gpfp.errors import InputError
+from gpfp.floor_map import FloorMap
+from gpfp.radio_map import RadioMap
+from gpfp.readers import Source, read_points, to_degrees
+from gpfp.repeats import distinct_rows
+
+MOST_PLACES = 2000
+"""On a floor. Of more, a random sample is weighed."""
+# Without a floor plan, ground this many spacings from the surveyed area is as likely as not to be out of reach.
+REACH = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class SurveyPlan:
+    """Made by `gpfp.plan`."""
+
+    radio_map: RadioMap
+    expected: list[np.ndarray]
+    """For each floor, [C] the mean error to expect in metres."""
+    removable: list[np.ndarray]
+    """The part of it that more surveying could remove."""
+    points: pd.DataFrame
+    """Where to survey next, best first."""
+
+    def __repr__(self) -> str:
+        return f"SurveyPlan({len(self.points)} points on {self.radio_map!r})"
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """One row a cell, with its `expected_error` and `removable_error`."""
+        parts = [
+            pd.DataFrame(floor.cells, columns=["x", "y"]).assign(**floor.label, expected_error=e, removable_error=r)
+            for floor, e, r in zip(self.radio_map.floors, self.expected, self.removable, strict=True)
+        ]
+        return pd.concat(parts, ignore_index=True)
+
+    def at(self, points: Source) -> pd.DataFrame:
+        """The rows of `cells` that are nearest to some points."""
+        table, floors = _positions(self.radio_map, points), self.radio_map.floors
+        levels, xy = self.radio_map.level_numbers(table), table[["x", "y"]].to_numpy(float)
+        rows = np.cumsum([0, *(len(floor.cells) for floor in floors)])[levels]
+        for level in np.unique(levels):
+            rows[levels == level] += KDTree(floors[level].cells).query(xy[levels == level])[1]
+        return self.cells.iloc[rows].reset_index(drop=True)
+
+    def neediest_floors(self, count: int) -> list[FloorMap]:
+        """Those with most points to survey, in the map's order."""
+        floors = self.radio_map.floors
+        points = np.bincount(self.radio_map.level_numbers(self.points), minlength=len(floors))
+        return [floors[level] for level in np.sort(np.argsort(-points, kind="stable")[:count])]
+
+    def summary(self) -> str:
+        expected, removable = np.concatenate(self.expected), np.concatenate(self.removable)
+        text = (
+            f"Over the map's cells, expect a mean error of {expected.mean():.2f} m, and over "
+            f"{np.quantile(expected, 0.9):.2f} m in the worst tenth."
+        )
+        if self.radio_map.settings is None:
+            return text + "\nThis takes the imported map to be true. It has no survey, so there are no points to add."
+        text += f" Surveying every cell could remove {removable.mean():.2f} m."
+        if not self.radio_map.calibration.held_out:
+            text += "\nThe map is not calibrated, so trust the pattern more than the metres."
+        return text
+
+
+def plan(
+    radio_map: RadioMap, count: int = 20, candidates: Source | None = None, seed: int = 0, **reading: Any
+) -> SurveyPlan:
+    """The error to expect at each cell, and up to `count` points that would lower it most.
+
+    `candidates` is a table of the places that can be surveyed and that matter; by default, the map's cells.
+    An imported map has no survey to add to, and gets no points.
+    """
+    if count < 0 or seed < 0:
+        raise InputError(f"the number of points and the seed must be 0 or more, not {min(count, seed)}")
+    table = None if candidates is None else _positions(radio_map, candidates, **reading)
+    levels = None if table is None else radio_map.level_numbers(table)
+    maps, random, floors = error_maps(radio_map, seed), np.random.default_rng(seed), {}
+    for level, floor in enumerate(radio_map.floors):
+        given = None if table is None else distinct_rows(table[["x", "y"]].to_numpy(float)[levels == level])[0]
+        if len(floor.points) and (given is None or len(given)):
+            floors[level] = _Places(radio_map, floor, maps.removable[level], given, random)
+    rows: list[dict[str, Any]] = []
+    while floors and len(rows) < count:
+        level = max(floors, key=lambda level: floors[level].gain.max())
+        if floors[level].gain.max() <= 0:
+            break
+        (x, y), cell = floors[level].take_best()
+        errors = {"expected_error": maps.expected[level][cell], "removable_error": maps.removable[level][cell]}
+        rows.append({"rank": len(rows) + 1, "x": x, "y": y, **radio_map.floors[level].label, **errors})
+    points = pd.DataFrame(rows, columns=["rank", "x", "y", *radio_map.levels, "expected_error", "removable_error"])
+    if radio_map.conventions.origin is not None:
+        points["latitude"], points["longitude"] = to_degrees(points[["x", "y"]].to_numpy(float), radio_map.conventions)
+    return SurveyPlan(radio_map, maps.expected, maps.removable, points)
+
+
+class _Places:
+    """One floor's candidates. A new point removes error at each place in proportion to how much nearer it is than
+    the nearest point so far, so points spread out instead of crowding into the worst spot."""
+
+    def __init__(
+        self,
+        radio_map: RadioMap,
+        floor: FloorMap,
+        removable: np.ndarray,
+        given: np.ndarray | None,
+        random: np.random.Generator,
+    ) -> None:
+        every = floor.cells if given is None else given
+        self.xy = every[random.permutation(len(every))[:MOST_PLACES]]
+        self.cell, points = KDTree(floor.cells).query(self.xy)[1], KDTree(floor.points)
+        self.gap = points.query(self.xy)[0]
+        # Removable error for each metre of gap. One spacing more on each side keeps it steady where the gap is small.
+        gap, spacing = points.query(floor.cells[self.cell])[0], radio_map.spacing
+        self.weight = (removable[self.cell] + spacing) / (gap + spacing) * len(every) / len(self.xy)
+        if given is None and floor.plan is None:
+            self.weight /= 1 + (floor.outside[self.cell] / (REACH * radio_map.spacing)) ** 4
+        self.gain = self._gains(np.arange(len(self.xy)))
+
+    def take_best(self) -> tuple[np.ndarray, int]:
+        """The best place and its cell. From now on it counts as surveyed."""
+        best = self.gain.argmax()
+        distance = cdist(self.xy[[best]], self.xy)[0]
+        changed = np.flatnonzero(distance < self.gap)
+        self.gain -= self._gains(changed)
+        self.gap[changed] = distance[changed]
+        self.gain += self._gains(changed)
+        self.gain[self.gap < 1e-6] = 0  # exactly, whatever the rounding
+        return self.xy[best], self.cell[best]
+
+    def _gains(self, places: np.ndarray) -> np.ndarray:
+        """For each candidate, the error that it would remove at these places."""
+        return self.weight[places] @ np.maximum(self.gap[places, None] - cdist(self.xy[places], self.xy), 0)
+
+
+def _positions(radio_map: RadioMap, points: Source, **reading: Any) -> pd.DataFrame:
+    table = read_points(points, radio_map.conventions, **reading)
+    if (empty := table[["x", "y"]].isna().any(axis=1)).any():
+        raise InputError(f"point {empty.argmax() + 1} has no position")
+    return table

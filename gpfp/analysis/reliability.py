@@ -1,0 +1,92 @@
+"""Do a map's probabilities hold? Calibration of readings and of positions, and predicted against observed spread."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from gpfp.analysis.metrics import reading_scores
+from gpfp.errors import InputError
+from gpfp.positioning.positioner import Positioner
+from gpfp.radio_map import RadioMap
+from gpfp.survey import Survey
+
+LEVELS = np.linspace(0, 1, 21).round(2)
+MOST_POSTERIORS = 1500
+SPREAD_BINS, READINGS_A_BIN = 12, 30
+
+
+def as_read(fixes: pd.DataFrame) -> Survey:
+    """Our own table of fixes, in a form that the metrics take as it is instead of reading it like a user's file."""
+    return Survey(fixes.reset_index(drop=True), sparse.csr_array((len(fixes), 0)), ())
+
+
+def on_mapped_floors(radio_map: RadioMap, scans: Survey) -> np.ndarray:
+    """Each scan's level in the map, or -1 if the map lacks its floor."""
+    level, labels = scans.levels()
+    numbers = np.full(len(labels), -1)
+    for row in range(len(labels)):
+        try:
+            numbers[row] = radio_map.level_numbers(labels.iloc[[row]])[0]
+        except InputError:
+            if row == len(labels) - 1 and (numbers < 0).all():
+                raise
+    return numbers[level]
+
+
+def score_readings(radio_map: RadioMap, scans: Survey, from_grid: bool = False) -> pd.DataFrame:
+    """`reading_scores` of the scans on the map's floors, with `level`: the narrowest central interval that holds each.
+
+    `from_grid` interpolates between cells, and so needs no TensorFlow.
+    """
+    rows = np.flatnonzero(on_mapped_floors(radio_map, scans) >= 0)
+    table = reading_scores(replace(radio_map, settings=None) if from_grid else radio_map, scans.take(rows))
+    return with_variance(table.assign(scan=rows[table["scan"]]), table["variance"])
+
+
+def with_variance(readings: pd.DataFrame, variance: pd.Series | float) -> pd.DataFrame:
+    """Scored readings, scored again under another variance."""
+    z = (readings["rss"] - readings["mean"]) / np.sqrt(variance)
+    density = -(z**2 + np.log(2 * np.pi * variance)) / 2
+    return readings.assign(variance=variance, z=z, log_density=density, level=special.erf(z.abs() / np.sqrt(2)))
+
+
+def score_posteriors(positioner: Positioner, scans: Survey, seed: int = 0) -> pd.DataFrame:
+    """For a sample of the scans: `level`, the posterior's mass that is nearer to the fix than the truth is;
+    and `log_density`, per m² at the true position."""
+    radio_map, random = positioner.map, np.random.default_rng(seed)
+    level = on_mapped_floors(radio_map, scans)
+    rows = np.sort(random.permutation(np.flatnonzero(level >= 0))[:MOST_POSTERIORS])
+    heard, truth, level = positioner.read(scans.take(rows))[1], scans.xy[rows], level[rows]
+    cells = np.concatenate([floor.cells for floor in radio_map.floors]) @ [1, 1j]
+    starts = np.cumsum([0, *(len(floor.cells) for floor in radio_map.floors)])
+    scores = np.full((len(rows), 2), np.nan)
+    for chunk in positioner.chunks(heard):
+        blocks = positioner.log_posterior(heard.take(chunk))
+        logs = positioner.joined(blocks, len(chunk))
+        for row, fix, log in zip(chunk, positioner.summarise(blocks, len(chunk)).xy @ [1, 1j], logs, strict=True):
+            first, last = starts[level[row] : level[row] + 2]
+            true_cell = first + np.abs(cells[first:last] - truth[row] @ [1, 1j]).argmin()
+            possible = np.flatnonzero(log > log.max() - 20)
+            weight = np.exp(log[possible] - log.max())
+            beyond = (np.abs(cells[possible] - fix) - np.abs(cells[true_cell] - fix)).round(6)
+            # Cells at just the truth's distance count by a random share, or a coarse grid would bend the curve.
+            nearer = weight[beyond < 0].sum() + random.random() * weight[beyond == 0].sum()
+            scores[row] = nearer / weight.sum(), log[true_cell] - log.max() - np.log(weight.sum() * radio_map.cell**2)
+    return pd.DataFrame({"scan": rows, "level": scores[:, 0], "log_density": scores[:, 1]}).dropna()
+
+
+def coverage(scores: pd.DataFrame) -> pd.Series:
+    """For each claimed probability of LEVELS, the share of readings or positions that fell inside."""
+    inside = np.searchsorted(np.sort(scores["level"]), LEVELS) / max(len(scores), 1)
+    return pd.Series(np.append(inside[:-1], 1.0), LEVELS)
+
+
+def spread_table(readings: pd.DataFrame) -> pd.DataFrame:
+    """`predicted` standard deviation and `observed` root mean square error in dB, in bins of the prediction."""
+    count = np.clip(len(readings) // READINGS_A_BIN, 1, SPREAD_BINS)
+    # Equal predictions share a rank, so a flat variance gives one point.
+    bins = np.ceil(readings["variance"].round(3).rank(pct=True) * count)
+    squares = pd.DataFrame({"predicted": readings["variance"], "observed": (readings["rss"] - readings["mean"]) ** 2})
+    return (squares.groupby(bins).mean() ** 0.5).reset_index(drop=True)
