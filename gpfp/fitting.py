@@ -16,7 +16,7 @@ from gpfp.floor_map import FloorMap
 from gpfp.floor_plan import FloorPlan
 from gpfp.holdout import Groups, fold_numbers, scan_groups
 from gpfp.positioning.heard import Matcher
-from gpfp.positioning.learning import Trial, learn
+from gpfp.positioning.learning import Trial, learn, track_radius_factor
 from gpfp.progress import progress
 from gpfp.radio_map import RadioMap
 from gpfp.readers import Source, read_survey
@@ -38,6 +38,8 @@ FEWEST_GROUPS, FEWEST_SCANS = 10, 30
 ENOUGH_SCANS, ENOUGH_POINTS, MOST_SCANS = 700, 250, 1200
 # On a campus, calibration uses as many neighbouring floors as have this many values.
 CALIBRATION_VALUES = 12_000_000
+TRACKED_SCANS = 200
+"""Of each fold."""
 READINGS_A_JOB = 500_000
 
 
@@ -195,15 +197,21 @@ def _calibrated(
         return radio_map
     seed = radio_map.settings.seed if radio_map.settings else 0
     held = np.sort(np.random.default_rng(seed).permutation(held)[:MOST_SCANS])
-    matcher, trials = Matcher(radio_map.aps), []
+    matcher, trials, walks = Matcher(radio_map.aps), [], []
     for fold in np.unique(folds.number[held]):
         rows = held[folds.number[held] == fold]
         without, scans = replace(radio_map, floors=tuple(maps[fold] for maps in fold_maps.values())), survey.take(rows)
         trials.append(Trial(without, matcher.split(scans)[0], scans.xy, np.searchsorted(list(fold_maps), level[rows])))
+        walks.append(
+            survey.take(np.flatnonzero((folds.number == fold) & np.isin(level, list(fold_maps)))[:TRACKED_SCANS])
+        )
     groups = len(np.unique(folds.groups.number[held]))
     calibration, mismatch = learn(trials, groups, folds.groups.kind != "points", seed)
     held_out = calibration.held_out | {"kind": folds.groups.kind, "groups": groups}
     calibration = replace(calibration, held_out=held_out, speed=radio_map.calibration.speed)
+    if folds.groups.kind != "points":
+        maps = [replace(trial.map, calibration=calibration) for trial in trials]
+        calibration = replace(calibration, track_radius_factor=track_radius_factor(maps, walks, groups))
     return replace(radio_map, calibration=calibration, mismatch=mismatch)
 
 

@@ -10,7 +10,7 @@ from gpfp.models.deep_layers import Model, bound, hidden_layers, propagate
 
 LEARNING_RATE, MOMENTUM, SQUARED_MOMENTUM = 0.03, 0.9, 0.99
 # Standard deviations of the Gaussian priors around the starting values; they matter to APs with few readings.
-PRIOR_SPREADS = {"log_length": 0.7, "log_scale": 0.7, "bias": 1.0}
+PRIOR_SPREADS = {"log_length": 0.3, "log_scale": 0.5, "bias": 1.0}
 # Inducing points are in units of the AP's whole extent, so they move in smaller steps.
 SLOWER = {"inducing": 0.1, "q_lower": 0.1}
 

@@ -17,14 +17,17 @@ from gpfp.repeats import PointStatistics
 from gpfp.settings import Settings
 
 # An AP gets the first of these numbers of inducing points that covers its points, or the last.
-INDUCING = np.array([4, 12, 24, 48])
+INDUCING = np.array([4, 12, 32])
 HIDDEN_INDUCING, NOISE_INDUCING = 16, 24
 POINTS_A_STEP, VALUES_A_BATCH = 96, 2**18
 # Steps are as many as keep a survey near this many kernel evaluations, within these bounds.
-WORK, FEWEST_STEPS, MOST_STEPS = 4e8, 200, 1200
+WORK, FEWEST_STEPS, MOST_STEPS = 3e8, 200, 1000
 HIDDEN_SCALE, LOG_NOISE_SCALE, NOISE_LENGTH, NUGGET_SHARE = 0.4, 0.7, 0.8, 0.5
 MOST_POINTS = 3000
-SHORTEST_START = 0.05
+# A point's repeats count as at most this many, with the same variance. More would bend the hidden layers to fit
+# the luck of one visit.
+MOST_REPEATS = 10
+SHORTEST_START = 0.8
 # A surveyed point's offset fades over this share of the spacing of the points.
 OFFSET_REACH = 0.2
 
@@ -92,6 +95,9 @@ def _train(
         weight = 1 / np.bincount(slot % len(own))[slot % len(own)]
         columns.append((floor.points[floor.point[at]], floor.mean[at], floor.count[at], floor.scatter[at], weight))
     x, mean, count, scatter, weight = map(np.stack, zip(*columns, strict=True))
+    if context.settings.noise == "varying":
+        counted = np.minimum(count, MOST_REPEATS)
+        count, scatter = counted, scatter * (counted - 1) / np.maximum(count - 1, 1)
     length, signal, noise = np.exp(
         [start["log_hyperparameters"][ap, [LENGTH, SIGNAL, NOISE]] for _, start, ap in aps]
     ).T

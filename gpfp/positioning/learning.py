@@ -14,7 +14,9 @@ from gpfp.positioning.calibrated import Calibrated, part
 from gpfp.positioning.heard import Block, Heard
 from gpfp.positioning.positioner import Positioner
 from gpfp.positioning.priors import Footprint
+from gpfp.positioning.tracking import track
 from gpfp.radio_map import RadioMap
+from gpfp.survey import Survey
 
 # The weights are learned on an importance sample of this many cells for each scan.
 SAMPLED_CELLS = 300
@@ -58,18 +60,33 @@ def learn(trials: Sequence[Trial], groups: int, learn_prior: bool, seed: int) ->
     calibration = replace(calibration, weights=tuple(weights[: len(TERMS)]), prior_weights=tuple(weights[len(TERMS) :]))
     outcomes = np.concatenate([_outcomes(trial, calibration) for trial in trials], axis=1)
     error, spread, right_floor, misfit, unlikeness = outcomes
-    factor = float(np.quantile(error / spread**RADIUS_POWER, min(HELD_OUT_SHARE + 0.3 / groups, 0.95)))
+    factor = _covering(error / spread**RADIUS_POWER, groups)
     held_out = {"scans": len(error), "mean_error": error.mean(), "median_error": np.median(error)}
     held_out |= {"p90_error": np.quantile(error, 0.9), "floor_hit_rate": right_floor.mean()}
     calibration = replace(
         calibration,
-        radius_factor=max(factor, 1e-3),
+        radius_factor=factor,
         radius_power=RADIUS_POWER,
         worst_misfit=max(float(np.quantile(misfit, 0.995)) * 2, 3.0),
         worst_unlikeness=max(float(np.quantile(unlikeness, 0.98)), Calibration.worst_unlikeness),
         held_out={name: float(value) for name, value in held_out.items()},
     )
     return calibration, Mismatch.of(residual if len(residual) else np.zeros(1))
+
+
+def track_radius_factor(maps: Sequence[RadioMap], walks: Sequence[Survey], groups: int) -> float:
+    """What makes radius90 true along the walks that each map was fitted without. It exceeds 1 where errors persist."""
+
+    def ratios(number: int) -> np.ndarray:
+        calibration = replace(maps[number].calibration, track_radius_factor=1.0)
+        fixes = track(replace(maps[number], calibration=calibration), walks[number], speed=calibration.speed)
+        return np.hypot(*(fixes[["x", "y"]].to_numpy() - walks[number].xy).T) / fixes["radius90"].to_numpy()
+
+    return _covering(np.concatenate(list(in_threads(ratios, range(len(maps))))), groups)
+
+
+def _covering(ratios: np.ndarray, groups: int) -> float:
+    return max(float(np.nanquantile(ratios, min(HELD_OUT_SHARE + 0.3 / groups, 0.95))), 1e-3)
 
 
 def _residuals(trial: Trial) -> np.ndarray:

@@ -30,7 +30,6 @@ ERROR_SECONDS = 3.0
 # The least that a scan gives any allowed cell, relative to its best: one wild scan cannot move a track.
 WILD_SCAN = 1e-4
 SCANS_TO_LEARN_SPEED, SCANS_AT_ONCE = 300, 128
-RADIUS_FACTOR = 1.0
 
 
 class Chain:
@@ -40,6 +39,7 @@ class Chain:
         check_positive("the speed", speed)
         radio_map = positioner.map
         self.positioner, self.motion = positioner, Motion(radio_map)
+        self.radius_factor = radio_map.calibration.track_radius_factor if positioner.calibrated else 1.0
         self.allowed = np.concatenate(positioner.cell_priors) > -np.inf
         self.speeds = [speed] if speed else [s for s in SPEEDS if s <= max(SPEEDS[2], radio_map.cell)]
         self.speed_prior = np.ones(len(self.speeds))
@@ -69,7 +69,7 @@ class Chain:
             floors = np.split(np.log(posteriors * self.allowed), self.motion.starts[1:-1], axis=1)
         scans = np.arange(len(posteriors))
         fixes = self.positioner.summarise([Block(n, scans, v.copy()) for n, v in enumerate(floors)], len(scans))
-        return replace(fixes, radius=fixes.radius * RADIUS_FACTOR)
+        return replace(fixes, radius=fixes.radius * self.radius_factor)
 
 
 def _interval(seconds: np.ndarray | float) -> Any:
