@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from gpfp.analysis.expected_error import error_maps
 from gpfp.errors import InputError
 from gpfp.floor_map import FloorMap
+from gpfp.grid import point_spacing
 from gpfp.radio_map import RadioMap
 from gpfp.readers import Source, read_points, to_degrees
 from gpfp.repeats import distinct_rows
@@ -125,8 +126,10 @@ class _Places:
         gap, spacing = points.query(floor.cells[self.cell])[0], radio_map.spacing
         self.weight = (removable[self.cell] + spacing) / (gap + spacing) * len(every) / len(self.xy)
         if given is None and floor.plan is None:
-            self.weight /= 1 + (floor.outside[self.cell] / (REACH * radio_map.spacing)) ** 4
+            self.weight /= 1 + (floor.outside[self.cell] / (REACH * max(spacing, point_spacing([floor.points])))) ** 4
         self.gain = self._gains(np.arange(len(self.xy)))
+        # A map merges scans that are this near, so such a candidate may be a point that was surveyed.
+        self.gain[self.gap < min(radio_map.cell, spacing) / 2] = -np.inf
 
     def take_best(self) -> tuple[np.ndarray, int]:
         """The best place and its cell. From now on it counts as surveyed."""
@@ -136,7 +139,7 @@ class _Places:
         self.gain -= self._gains(changed)
         self.gap[changed] = distance[changed]
         self.gain += self._gains(changed)
-        self.gain[self.gap < 1e-6] = 0  # exactly, whatever the rounding
+        self.gain[best] = -np.inf
         return self.xy[best], self.cell[best]
 
     def _gains(self, places: np.ndarray) -> np.ndarray:

@@ -81,7 +81,7 @@ def figures(comparison: Comparison) -> dict[str, Any]:
 
 
 def _position_figures(outcome: Outcome, difference: Difference) -> dict[str, Any]:
-    data = outcome.figures | {"difference": _described(difference)}
+    data: dict[str, Any] = outcome.figures | {"difference": _described(difference)}
     data["error_percentiles"] = {share: outcome.errors.quantile(share / 100) for share in range(5, 101, 5)}
     if outcome.posteriors is not None:
         # The median, because one truth on a floor that was ruled out makes the mean minus infinity.
@@ -156,13 +156,17 @@ def _ranked(gains: Mapping[str, Difference], unit: str) -> str:
     """Gains are positive where the recommended model is better."""
     if all(math.isnan(gain.low) for gain in gains.values()):
         return "cannot be told from the others: there are too few test points or walks to rule out chance"
-    parts: dict[str, list[str]] = {"beats {}, by more than chance": [], "loses to {}, by more than chance": []}
-    parts["is within chance of {}"] = []
+    wins: list[str] = []
+    losses: list[str] = []
+    ties: list[str] = []
     for name, gain in gains.items():
-        phrase = list(parts)[0 if gain.low > 0 else 1 if gain.high < 0 else 2]
         size = f"{abs(gain.mean):.{2 if abs(gain.mean) >= 0.01 else 3}f} {unit}"
-        parts[phrase].append(f"{name} ({size}{'' if gain.beyond_chance else ' better' if gain.mean > 0 else ' worse'})")
-    return "; it ".join(phrase.format(_listed(names)) for phrase, names in parts.items() if names)
+        if gain.beyond_chance:
+            (wins if gain.mean > 0 else losses).append(f"{name} by {size}")
+        else:
+            ties.append(f"{name} ({size} {'worse' if gain.mean > 0 else 'better'})")
+    phrases = {"beats {}, beyond chance": wins, "loses to {}, beyond chance": losses, "is within chance of {}": ties}
+    return "; it ".join(phrase.format(_listed(names)) for phrase, names in phrases.items() if names)
 
 
 def _listed(names: list[str]) -> str:

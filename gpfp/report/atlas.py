@@ -33,7 +33,8 @@ def atlas(maps: Mapping[str, RadioMap], levene: pd.DataFrame) -> dict[str, Any]:
     pairs = chosen_pairs(first)
     coarse = int(np.clip(COARSE_BUDGET / max(len(pairs), 1), FEWEST_PIXELS, FINE_PIXELS))
     palette = np.concatenate([[[255, 255, 255]], *(_shades(quantity) for quantity in SHOWN)]).astype(np.uint8).tobytes()
-    p_values, aps = dict(zip(levene["ap"], levene["p_adjusted"], strict=True)), {}
+    p_values = dict(zip(levene["ap"], levene["p_adjusted"], strict=True))
+    aps: dict[str, dict[str, Any]] = {}
     for rank, (level, row) in enumerate(pairs):
         name = first.aps[first.floors[level].aps[row]]
         floors = [radio_map.floors[level] for radio_map in maps.values()]

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 from gpfp.analysis.metrics import evaluate
+from gpfp.analysis.reliability import as_read
 from gpfp.datasets.chessboard import simulate_chessboard
 from gpfp.files import PathLike
 from gpfp.fitting import fit
@@ -26,7 +28,7 @@ def run_demo(folder: PathLike) -> str:
         maps[model.upper()] = fit(simulation.train, model, cell=1)
         maps[model.upper()].save(folder / f"{model}.nc")
     for name, radio_map in maps.items():
-        figures = evaluate(locate(radio_map, simulation.test, "gaussian", "map"), simulation.test)
+        figures = evaluate(as_read(locate(radio_map, simulation.test, "gaussian", "map")), simulation.test)
         rows[name] = {
             "MAP error (m)": figures["mean"],
             "variance correlation": variance_correlation(radio_map, maps["True"]),
@@ -41,6 +43,7 @@ def run_demo(folder: PathLike) -> str:
 
 
 def variance_correlation(radio_map: RadioMap, truth: RadioMap) -> float:
-    """The mean over APs, on a floor whose cells the two maps share. A flat map counts as 0."""
-    pairs = zip(radio_map.floors[0].variance, truth.floors[0].variance, strict=True)
+    """The mean over APs, at the true map's cells of one floor. A flat map counts as 0."""
+    floor, true_floor = radio_map.floors[0], truth.floors[0]
+    pairs = zip(floor.variance[:, KDTree(floor.cells).query(true_floor.cells)[1]], true_floor.variance, strict=True)
     return float(np.mean([np.corrcoef(fitted, true)[0, 1] if np.ptp(fitted) else 0 for fitted, true in pairs]))

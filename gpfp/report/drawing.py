@@ -109,8 +109,8 @@ def draw_plan(ax: Axes, plan: FloorPlan | None) -> None:
 
 
 def draw_survey_points(ax: Axes, floor: FloorMap) -> None:
-    size = float(np.clip(1500 / max(len(floor.points), 1), 1.5, 9))
-    ax.scatter(*floor.points.T, s=size, c="white", edgecolors="black", linewidths=size / 16, rasterized=True)
+    (x, y), size = floor.points.T, float(np.clip(1500 / max(len(floor.points), 1), 1.5, 9))
+    ax.scatter(x, y, s=size, c="white", edgecolors="black", linewidths=size / 16, rasterized=True)
 
 
 def frame(ax: Axes, extent: Extent) -> None:

@@ -62,7 +62,7 @@ def plot_track(
     floor, ax = radio_map.floors[np.bincount(radio_map.level_numbers(placed)).argmax()], drawing.axes_or_new(ax)
     xy, radius = placed[["x", "y"]].to_numpy(float), placed["radius90"].fillna(0).to_numpy(float)
     drawing.draw_plan(ax, floor.plan)
-    ax.scatter(*floor.points.T, s=2, color="#999999", linewidths=0, rasterized=True)
+    ax.scatter(floor.points[:, 0], floor.points[:, 1], s=2, color="#999999", linewidths=0, rasterized=True)
     every = len(xy) // MOST_DISCS + 1
     discs = [Circle(centre, size) for centre, size in zip(xy[::every], radius[::every], strict=True)]
     ax.add_collection(PatchCollection(discs, facecolor=SKY, edgecolor="none", alpha=0.13))
@@ -102,7 +102,7 @@ def plot_errors(
     top, ax = table["error"].quantile(0.95) or 1.0, drawing.axes_or_new(ax)
     table = table[table["level"] == radio_map.floors.index(chosen)]
     drawing.draw_plan(ax, chosen.plan)
-    ax.scatter(*chosen.points.T, s=3, color="#999999", linewidths=0, rasterized=True)
+    ax.scatter(chosen.points[:, 0], chosen.points[:, 1], s=3, color="#999999", linewidths=0, rasterized=True)
     size = float(np.clip(5000 / max(len(table), 1), 8, 40))
     dots = ax.scatter(table["x"], table["y"], size, table["error"], cmap="viridis", vmin=0, vmax=top, linewidths=0)
     drawing.add_colour_bar(ax, dots, "error (m)", extend="max")

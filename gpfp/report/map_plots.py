@@ -128,7 +128,7 @@ def colour_limits(layers: Sequence[np.ndarray], detections: Sequence[np.ndarray]
         low, high = float(min(map(np.min, layers))), float(max(map(np.max, layers)))
         return low, max(high, low + 1)
     heard = [layer[rate >= HEARD_SHARE * rate.max()] for layer, rate in zip(layers, detections, strict=True)]
-    return 0.0, float(max(np.quantile(values, 0.9) for values in heard)) * 1.2 or 1.0
+    return 0.0, float(max(np.quantile(values, 0.97) for values in heard)) or 1.0
 
 
 def _draw_row(axes: list[Axes], floors: Sequence[tuple[RadioMap, FloorMap]], ap: str, quantity: str) -> None:

@@ -1,6 +1,7 @@
 """Pictures of scores: error CDFs, calibration curves, predicted against observed spread, and Levene's box plots."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -89,7 +90,7 @@ def draw_boxes(ax: Axes, readings: pd.DataFrame, method: str, ap: str) -> Axes:
     return ax
 
 
-def _finished(ax: Axes, corner: str) -> Axes:
+def _finished(ax: Axes, corner: Literal["best", "lower right"]) -> Axes:
     ax.grid(alpha=0.3)
     ax.legend(fontsize="small", loc=corner)
     return ax
