@@ -138,7 +138,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="holds SURVEY/train.csv.gz and SURVEY/test.csv.gz")
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
-    parser.add_argument("--seeds", type=int, default=5, help="of the simulations")
+    parser.add_argument("--seeds", type=int, default=3, help="of the simulations")
     parser.add_argument("--hole-seeds", type=int, default=2, help="how many times holes are cut")
     parser.add_argument("--out", type=Path, default=Path("build/dgp-paper"))
     options = parser.parse_args()

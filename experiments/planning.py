@@ -70,7 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="holds SURVEY/train.csv.gz and SURVEY/test.csv.gz")
     parser.add_argument("surveys", nargs="*", default=SURVEYS)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     options, ratios, expectations = parser.parse_args(), [], []
     print("| Survey | Points added | Before (m) | At random (m) | By `plan` (m) | Seeds won by `plan` |")
     print("|---|---|---|---|---|---|")

@@ -82,6 +82,9 @@ def test_the_verdict_follows_the_evidence(comparison):
     assert choice.startswith("Use gp.") and "kNN is more accurate" in choice
     assert "beats hgp by 1.00 m" in positions and "loses to kNN by 0.50 m" in positions
     assert "loses to hgp" in readings
+    skipping = with_errors(gp=-0.5, hgp=0, kNN=0)
+    skipping.outcomes["default"]["gp"].figures["without_fix"] = 9
+    assert recommended(skipping) == "hgp" and "gp gave no fix for 9 scans" in verdict(skipping)[2]
 
 
 def test_the_command_holds_out_walks_and_writes_a_page_that_stands_alone(tmp_path, capsys):

@@ -66,6 +66,8 @@ def score_posteriors(positioner: Positioner, scans: Survey, seed: int = 0) -> pd
         blocks = positioner.log_posterior(heard.take(chunk))
         logs = positioner.joined(blocks, len(chunk))
         for row, fix, log in zip(chunk, positioner.summarise(blocks, len(chunk)).xy @ [1, 1j], logs, strict=True):
+            if np.isnan(fix):
+                continue
             first, last = starts[level[row] : level[row] + 2]
             true_cell = first + np.abs(cells[first:last] - truth[row] @ [1, 1j]).argmin()
             possible = np.flatnonzero(log > log.max() - 20)

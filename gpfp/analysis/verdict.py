@@ -28,6 +28,9 @@ def recommended(comparison: Comparison) -> str:
     """Of the models that position as well as the best, within chance, the one that predicts readings best;
     if that too is within chance, the quickest kind."""
     models = [name for name in MODELS if name in comparison.maps]  # quickest first
+    # A mean error leaves out the scans without a fix, and no model may win by skipping the hard ones.
+    unplaced = {name: comparison.outcomes["default"][name].figures["without_fix"] for name in models}
+    models = [name for name in models if unplaced[name] == min(unplaced.values())]
     best = min(models, key=lambda name: comparison.outcomes["default"][name].figures["mean"])
     models = [name for name in models if not error_difference(comparison, name, best).beyond_chance]
     best = max(models, key=lambda name: comparison.readings[name]["log_density"].mean())
@@ -142,7 +145,10 @@ def _of_choice(comparison: Comparison, choice: str) -> str:
 def _of_positions(comparison: Comparison, choice: str) -> str:
     others = [name for name in comparison.outcomes["default"] if name != choice]
     gains = {name: error_difference(comparison, name, choice) for name in others}
-    return f"In mean error, {choice} {_ranked(gains, 'm')}."
+    text = f"In mean error, {choice} {_ranked(gains, 'm')}."
+    unplaced = {name: outcome.figures["without_fix"] for name, outcome in comparison.outcomes["default"].items()}
+    failed = [f"{name} gave no fix for {count:,} scans" for name, count in unplaced.items() if count > unplaced[choice]]
+    return text + (f" These figures leave out that {_listed(failed)}." if failed else "")
 
 
 def _of_readings(comparison: Comparison, choice: str) -> str:
@@ -160,11 +166,11 @@ def _ranked(gains: Mapping[str, Difference], unit: str) -> str:
     losses: list[str] = []
     ties: list[str] = []
     for name, gain in gains.items():
-        size = f"{abs(gain.mean):.{2 if abs(gain.mean) >= 0.01 else 3}f} {unit}"
+        size = f"{abs(gain.mean):{'.2f' if 0.01 <= abs(gain.mean) < 1e6 else '.1g'}} {unit}"
         if gain.beyond_chance:
             (wins if gain.mean > 0 else losses).append(f"{name} by {size}")
         else:
-            ties.append(f"{name} ({size} {'worse' if gain.mean > 0 else 'better'})")
+            ties.append(name)
     phrases = {"beats {}, beyond chance": wins, "loses to {}, beyond chance": losses, "is within chance of {}": ties}
     return "; it ".join(phrase.format(_listed(names)) for phrase, names in phrases.items() if names)
 

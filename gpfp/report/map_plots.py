@@ -128,7 +128,8 @@ def colour_limits(layers: Sequence[np.ndarray], detections: Sequence[np.ndarray]
         low, high = float(min(map(np.min, layers))), float(max(map(np.max, layers)))
         return low, max(high, low + 1)
     heard = [layer[rate >= HEARD_SHARE * rate.max()] for layer, rate in zip(layers, detections, strict=True)]
-    return 0.0, float(max(np.quantile(values, 0.97) for values in heard)) or 1.0
+    tops = [np.quantile(values, 0.97) for values in heard]
+    return 0.0, float(min(max(tops), 3 * np.median(tops))) or 1.0  # nor may one wild map darken the others
 
 
 def _draw_row(axes: list[Axes], floors: Sequence[tuple[RadioMap, FloorMap]], ap: str, quantity: str) -> None:

@@ -36,7 +36,7 @@ def write_report(comparison: Comparison, path: PathLike, title: str = "survey") 
     """Write the page, and the JSON beside it. Returns what the JSON holds."""
     beside, data = json_beside(path), figures(comparison)
     environment = Environment(loader=PackageLoader("gpfp.report"), autoescape=True, undefined=StrictUndefined)
-    environment.filters["show"] = lambda value, layout: "–" if value is None else format(value, layout)
+    environment.filters["show"] = _shown
     page = environment.get_template("report.html").render(
         data,
         title=title,
@@ -50,6 +50,10 @@ def write_report(comparison: Comparison, path: PathLike, title: str = "survey") 
         page_scratch.write_text(page, encoding="utf-8")
         json_scratch.write_text(json.dumps(data, indent=1, allow_nan=False), encoding="utf-8")
     return data
+
+
+def _shown(value: float | None, layout: str) -> str:
+    return "–" if value is None else format(value, ".1e" if isinstance(value, float) and abs(value) > 1e6 else layout)
 
 
 def _pictures(comparison: Comparison, data: dict[str, Any]) -> dict[str, Figure]:

@@ -48,7 +48,8 @@ def plot_spread(readings: Mapping[str, pd.DataFrame], ax: Axes | None = None) ->
     for number, (name, table) in enumerate(readings.items()):
         bins = spread_table(table)
         ax.plot(bins["predicted"], bins["observed"], marker="o", markersize=4, **line_style(name, number))
-        ends.append(bins.to_numpy().max(initial=0))
+        predicted, observed = bins.to_numpy().max(axis=0, initial=0)
+        ends.append(max(observed, min(predicted, 2 * observed)))  # a wild prediction may run off the edge
     limits = (0, 1.05 * max(ends))
     ax.set(xlim=limits, ylim=limits, aspect="equal")
     ax.set(xlabel="predicted standard deviation (dB)", ylabel="observed RMS error (dB)")
@@ -56,7 +57,7 @@ def plot_spread(readings: Mapping[str, pd.DataFrame], ax: Axes | None = None) ->
 
 
 def plot_levene(survey: Survey | Source, ap: str | None = None, ax: Axes | None = None) -> Axes:
-    """The DGP paper's figure 1: an AP's readings at nine places, evenly from its quietest to its noisiest.
+    """The DGP paper's figure 1: an AP's readings at nine places, one from each ninth by spread.
 
     By default the AP with most readings.
     """
@@ -76,7 +77,7 @@ def draw_boxes(ax: Axes, readings: pd.DataFrame, method: str, ap: str) -> Axes:
     """From one AP's rows of `grouped_readings`."""
     groups = readings.groupby("group")
     order = groups["value"].std().sort_values().index
-    shown = [groups.get_group(order[n]) for n in np.unique(np.linspace(0, len(order) - 1, BOXES).round().astype(int))]
+    shown = [groups.get_group(order[n]) for n in np.unique((np.arange(BOXES) + 0.5) * len(order) // BOXES).astype(int)]
     ax.boxplot(
         [group["value"] for group in shown],
         tick_labels=[f"{group['x'].mean():.1f}, {group['y'].mean():.1f}" for group in shown],
