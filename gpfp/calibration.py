@@ -27,7 +27,7 @@ class Calibration:
     worst_misfit: float = 6.0
     worst_unlikeness: float = 0.7
     """A scan beyond either of these fits nowhere; `positioning.fit_check` defines them."""
-    track_radius_factor: float = 0.8
+    track_radius_factor: float = 1.3
     """On radius90, along a track."""
     speed: float | None = None
     """Of the survey's walks, in m/s."""

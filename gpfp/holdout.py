@@ -10,7 +10,7 @@ from gpfp.grid import diameter
 from gpfp.survey import Survey
 
 # Points nearer than this share their multipath, and often their minute: they are repeats of each other.
-NEIGHBOURHOOD_METRES = 3.0
+NEIGHBOURHOOD_METRES = 5.0
 FEWEST_WALKS = 10
 
 

@@ -25,7 +25,7 @@ WEIGHT_PENALTY, PRIOR_PENALTY = 7.0, 30.0
 RADIUS_POWER = 0.6
 # A held-out scan lies in a hole that the whole survey does not have, so a radius that holds this share of them holds
 # about 90% of later scans. Few groups raise it.
-HELD_OUT_SHARE = 0.875
+HELD_OUT_SHARE = 0.88
 
 
 class Trial(NamedTuple):
@@ -67,6 +67,9 @@ def learn(trials: Sequence[Trial], groups: int, learn_prior: bool, seed: int) ->
         calibration,
         radius_factor=factor,
         radius_power=RADIUS_POWER,
+        # A rule of thumb, for a survey without walks. With few APs, errors are noise, which a track averages away;
+        # with many they are the map's, and stay.
+        track_radius_factor=float(np.clip(0.25 * np.median(trials[0].heard.counts) ** 0.4, 0.6, 1.3)),
         worst_misfit=max(float(np.quantile(misfit, 0.995)) * 2, 3.0),
         worst_unlikeness=max(float(np.quantile(unlikeness, 0.98)), Calibration.worst_unlikeness),
         held_out={name: float(value) for name, value in held_out.items()},
@@ -82,10 +85,11 @@ def track_radius_factor(maps: Sequence[RadioMap], walks: Sequence[Survey], group
         fixes = track(replace(maps[number], calibration=calibration), walks[number], speed=calibration.speed)
         return np.hypot(*(fixes[["x", "y"]].to_numpy() - walks[number].xy).T) / fixes["radius90"].to_numpy()
 
-    return _covering(np.concatenate(list(in_threads(ratios, range(len(maps))))), groups)
+    # The fixes of a walk err together, so a few walks say less than as many points.
+    return _covering(np.concatenate(list(in_threads(ratios, range(len(maps))))), groups / 3)
 
 
-def _covering(ratios: np.ndarray, groups: int) -> float:
+def _covering(ratios: np.ndarray, groups: float) -> float:
     return max(float(np.nanquantile(ratios, min(HELD_OUT_SHARE + 0.3 / groups, 0.95))), 1e-3)
 
 

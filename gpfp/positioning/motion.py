@@ -20,7 +20,7 @@ from gpfp.radio_map import RadioMap
 WAYS = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
 STANDING = len(WAYS)
 # Mean distances between events; while standing, the distance that would have been covered.
-METRES_TO_VEER, METRES_TO_TURN, METRES_TO_STOP, METRES_TO_START = 6.0, 15.0, 15.0, 3.0
+METRES_TO_VEER, METRES_TO_TURN, METRES_TO_STOP, METRES_TO_START = 25.0, 10.0, 8.0, 1.0
 SECONDS_TO_CHANGE_FLOOR, SECONDS_TO_JUMP = 300.0, 1e5
 # A hop's chance stays below 1, which stands for the unevenness of a pace.
 LARGEST_HOP_CHANCE = 0.6

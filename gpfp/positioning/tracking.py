@@ -26,9 +26,9 @@ from gpfp.survey import Survey
 SPEEDS = (0.12, 0.4, 1.2, 4.0, 12.0)
 UNTIMED_SECONDS = 2.0
 # Scans this close in time err alike, and share one scan's worth of evidence.
-ERROR_SECONDS = 3.0
+ERROR_SECONDS = 4.0
 # The least that a scan gives any allowed cell, relative to its best: one wild scan cannot move a track.
-WILD_SCAN = 1e-4
+WILD_SCAN = 1e-3
 SCANS_TO_LEARN_SPEED, SCANS_AT_ONCE = 300, 128
 
 
