@@ -69,10 +69,7 @@ def office(options: argparse.Namespace) -> None:
         pulls.append(pull(maps, world.test, in_unsurveyed_aisle))
         if not seed:
             _save_walks(world.train, world.test, plan, options.out / "figure-6.png", 2.0)
-            figure, axes = drawing.panels(3, 1, 7.5, 2.4)
-            for ax, (name, radio_map) in zip(axes[:, 0], _of_paper(maps).items(), strict=True):
-                gpfp.plot_map(radio_map, "ap_corridor", "variance", ax=ax).set_title(name)
-            drawing.save(figure, options.out / "figure-7.png", DPI)
+            _save_variances(_of_paper(maps), world.train, options.out / "figure-7.png")
             _save_cdf(_errors(maps, world.test), options.out / "figure-8.png")
     print_table("The office", over_seeds(tables))
     print_table("The office: gaps are the unsurveyed aisles", _mean(pulls))
@@ -116,6 +113,19 @@ def _mean(tables: list[pd.DataFrame]) -> pd.DataFrame:
 def _save_cdf(errors: dict[str, np.ndarray], path: Path) -> None:
     figure, axes = drawing.panels(1, 1, 6.5, 4.2)
     gpfp.plot_error_cdf(errors, axes[0, 0])
+    drawing.save(figure, path, DPI)
+
+
+def _save_variances(maps: dict[str, RadioMap], train: Survey, path: Path) -> None:
+    """The corridor's AP: its raw readings, and each variance on its own scale, as in the paper."""
+    (figure, axes), floor = drawing.panels(2, 2, 6.0, 2.1), maps["true"].floors[0]
+    drawing.draw_plan(raw := axes[0, 0], floor.plan)
+    dots = raw.scatter(train.xy[:, 0], train.xy[:, 1], 8, train.to_frame()["ap_corridor"])
+    drawing.add_colour_bar(raw, dots, "RSS (dBm)")
+    drawing.frame(raw, drawing.floor_extent(floor, maps["true"].cell))
+    raw.set_title("readings")
+    for ax, (name, radio_map) in zip(axes.flat[1:], maps.items(), strict=True):
+        gpfp.plot_map(radio_map, "ap_corridor", "variance", ax=ax).set_title(name)
     drawing.save(figure, path, DPI)
 
 

@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
 import gpfp
@@ -34,6 +35,11 @@ def test_the_next_points_are_spread_over_the_unsurveyed_aisles(plan):
     assert pdist(xy).min() > 2
 
 
+def test_without_a_floor_plan_they_go_to_the_middle_of_the_gaps(office):
+    points = gpfp.plan(gpfp.fit(office.train, cell=1, calibrate=False), 5).points
+    assert KDTree(office.train.xy).query(points[["x", "y"]])[0].min() > 1.5
+
+
 def test_more_error_is_expected_and_removable_where_nobody_surveyed(plan, office, fitted):
     cells = plan.cells
     gaps = in_unsurveyed_aisle(cells[["x", "y"]].to_numpy())
@@ -52,8 +58,8 @@ def test_only_candidates_are_picked_and_none_twice_or_where_already_surveyed(fit
 
 
 def test_points_go_to_the_thinly_surveyed_floor(office):
-    frame = office.train.to_frame().drop(columns=["trajectory", "time"])
-    upstairs = frame[::15].rename(columns=lambda name: name.replace("ap_", "up_"))
+    frame = office.test.to_frame().drop(columns=["trajectory", "time"])
+    upstairs = frame[::25].rename(columns=lambda name: name.replace("ap_", "up_"))
     two_floors = gpfp.fit(pd.concat([frame.assign(floor=0), upstairs.assign(floor=1)]), cell=1, calibrate=False)
     plan = gpfp.plan(two_floors, 4)
     assert (plan.points["floor"] == 1).all()

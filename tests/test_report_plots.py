@@ -75,7 +75,7 @@ def test_a_track_is_drawn_in_the_order_of_time_with_its_radii(office, ax):
     np.testing.assert_allclose(lines["truth"], office.test.xy[office.test.scans["trajectory"] == "test_2"])
     np.testing.assert_allclose(lines["fixes"], lines["truth"] + (1, 0))
     assert "mean error 1.00 m" in ax.get_title()
-    assert ax.collections[1].get_paths()[0].get_extents().width == pytest.approx(4)
+    assert ax.patches[0].get_path().get_extents().width == pytest.approx(np.ptp(lines["fixes"][:, 0]) + 4, abs=0.01)
     with pytest.raises(InputError, match="no trajectory test_9"):
         gpfp.plot_track(office.true_map, fixes, trajectory="test_9", ax=ax)
 

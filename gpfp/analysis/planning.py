@@ -11,15 +11,15 @@ from scipy.spatial.distance import cdist
 from gpfp.analysis.expected_error import error_maps
 from gpfp.errors import InputError
 from gpfp.floor_map import FloorMap
-from gpfp.grid import point_spacing
+from gpfp.grid import diameter
 from gpfp.radio_map import RadioMap
 from gpfp.readers import Source, read_points, to_degrees
 from gpfp.repeats import distinct_rows
 
 MOST_PLACES = 2000
 """On a floor. Of more, a random sample is weighed."""
-# Without a floor plan, ground this many spacings from the surveyed area is as likely as not to be out of reach.
-REACH = 2.0
+# Without a floor plan, ground this share of the floor's size from the survey is as likely as not a courtyard or a void.
+REACH = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +126,8 @@ class _Places:
         gap, spacing = points.query(floor.cells[self.cell])[0], radio_map.spacing
         self.weight = (removable[self.cell] + spacing) / (gap + spacing) * len(every) / len(self.xy)
         if given is None and floor.plan is None:
-            self.weight /= 1 + (floor.outside[self.cell] / (REACH * max(spacing, point_spacing([floor.points])))) ** 4
+            reach = max(2 * spacing, REACH * diameter(floor.points))
+            self.weight /= 1 + (floor.outside[self.cell] / reach) ** 4
         self.gain = self._gains(np.arange(len(self.xy)))
         # A map merges scans that are this near, so such a candidate may be a point that was surveyed.
         self.gain[self.gap < min(radio_map.cell, spacing) / 2] = -np.inf

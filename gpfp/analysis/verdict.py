@@ -9,6 +9,7 @@ import pandas as pd
 
 from gpfp.analysis.bootstrap import Difference, paired_difference
 from gpfp.analysis.comparison import FLAT, KNN, Comparison, Outcome, flat_source
+from gpfp.analysis.levene import IN_BINS
 from gpfp.analysis.reliability import coverage, spread_table
 from gpfp.settings import MODELS
 
@@ -123,11 +124,12 @@ def _of_noise(levene: pd.DataFrame) -> str:
     if levene.empty:
         return "No AP has enough readings to tell whether this survey is heteroscedastic."
     found, share = levene["heteroscedastic"].sum(), levene["heteroscedastic"].mean()
+    weak = share < 0.5 and levene.attrs["method"] == IN_BINS
     extent = "is" if share >= 0.5 else "is partly" if share >= 0.1 else "shows little sign of being"
     return (
         f"This survey {extent} heteroscedastic: the spread of readings differs from place to place for "
         f"{found:,} of {len(levene):,} tested APs."
-    )
+    ) + (" It has few repeats at a point, so the test can miss much." if weak else "")
 
 
 def _of_choice(comparison: Comparison, choice: str) -> str:

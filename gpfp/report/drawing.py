@@ -104,6 +104,7 @@ def draw_cells(ax: Axes, floor: FloorMap, cell: float, values: np.ndarray, **sty
 def draw_plan(ax: Axes, plan: FloorPlan | None) -> None:
     if plan is not None:
         x0, y0, x1, y1 = plan.extent
+        ax.set_facecolor(WALL)
         walls = ListedColormap([WALL, "white"])
         ax.imshow(plan.free, walls, vmin=0, vmax=1, extent=(x0, x1, y0, y1), origin="lower", zorder=-1)
 

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pandas as pd
+import shapely
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PatchCollection
+from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm
-from matplotlib.patches import Circle, Patch
+from matplotlib.patches import Circle, PathPatch
+from matplotlib.path import Path
 
 from gpfp.analysis.metrics import fix_errors
 from gpfp.analysis.reliability import as_read, on_mapped_floors
@@ -18,7 +20,7 @@ from gpfp.report import drawing
 from gpfp.report.drawing import BLUE, RED, SKY, plain, titled
 
 POSTERIOR_DECADES = 4
-MOST_DISCS = 60
+MOST_DISCS = 2000
 
 
 def plot_posterior(positioner: Positioner | RadioMap, scans: Source, scan: int = 0, ax: Axes | None = None) -> Axes:
@@ -64,8 +66,10 @@ def plot_track(
     drawing.draw_plan(ax, floor.plan)
     ax.scatter(floor.points[:, 0], floor.points[:, 1], s=2, color="#999999", linewidths=0, rasterized=True)
     every = len(xy) // MOST_DISCS + 1
-    discs = [Circle(centre, size) for centre, size in zip(xy[::every], radius[::every], strict=True)]
-    ax.add_collection(PatchCollection(discs, facecolor=SKY, edgecolor="none", alpha=0.13))
+    # One shape, since discs that overlap would add up to hide the plan.
+    band = shapely.orient_polygons(shapely.union_all(shapely.buffer(shapely.points(xy[::every]), radius[::every])))
+    if rings := [Path(ring.coords, closed=True) for ring in shapely.get_rings(shapely.get_parts(band))]:
+        ax.add_patch(PathPatch(Path.make_compound_path(*rings), color=SKY, alpha=0.3, linewidth=0, label="radius90"))
     shown, title = [xy], f"Walk {plain(walk['trajectory'].iloc[0])}" if "trajectory" in walk else "Walk"
     if truth is not None:
         true = read_scans(truth, radio_map.conventions)
@@ -78,8 +82,7 @@ def plot_track(
         title += f"\nmean error {pd.Series(np.hypot(*(pairs[:, 0] - pairs[:, 1]).T)).mean():.2f} m"
     ax.plot(*xy.T, ".-", color=BLUE, linewidth=1, markersize=3, label="fixes")
     drawing.frame(ax, drawing.around(np.concatenate(shown), np.median(radius) + 2 * radio_map.cell))
-    handles = [*ax.get_legend_handles_labels()[0], *[Patch(color=SKY, alpha=0.4, label="radius90")] * int(radius.any())]
-    ax.legend(handles=handles, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    ax.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     ax.set_title(titled(floor, title))
     return ax
 

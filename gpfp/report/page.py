@@ -43,7 +43,7 @@ def write_report(comparison: Comparison, path: PathLike, title: str = "survey") 
         pictures={name: data_url(drawing.png_bytes(figure)) for name, figure in _pictures(comparison, data).items()},
         atlas=atlas(comparison.maps, comparison.levene),
         rule_titles=RULE_TITLES,
-        levene_rows=comparison.levene.nlargest(LEVENE_ROWS, "statistic").to_dict("records") if data["levene"] else [],
+        levene_rows=comparison.levene.sort_values("p_value").head(LEVENE_ROWS).to_dict("records"),
         most_floors=MOST_FLOORS,
     )
     with whole_file(path) as page_scratch, whole_file(beside) as json_scratch:
