@@ -1,7 +1,7 @@
 """What a map has learned about positioning on it, from labelled scans."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,8 +22,7 @@ class Calibration:
     inflation: float = 1.5
     """The variance of a held-out reading over the map's noise variance."""
     radius_factor: float = 2.2
-    radius_power: float = 1.0
-    """radius90 = factor * (the posterior's mean distance from the fix) ** power."""
+    """radius90 over the posterior's mean distance from the fix."""
     worst_misfit: float = 6.0
     worst_unlikeness: float = 0.7
     """A scan beyond either of these fits nowhere; `positioning.fit_check` defines them."""
@@ -31,7 +30,7 @@ class Calibration:
     """On radius90, along a track."""
     speed: float | None = None
     """Of the survey's walks, in m/s."""
-    held_out: dict[str, float | str] = field(default_factory=dict)
+    held_out: dict[str, Any] = field(default_factory=dict)
     """What was held out, and the accuracy on it. Empty if nothing was."""
 
 

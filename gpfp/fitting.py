@@ -162,7 +162,7 @@ def _lay_out(
     areas = [grid.mapped_area(floor, spacing) for floor in points]
     cell = cell or grid.choose_cell(areas, ap_counts, spacing)
     grid.check_size(shapely.area(areas) / cell / cell, ap_counts, cell)
-    return cell, [grid.cells_in(*floor, cell, plan) for *floor, plan in zip(areas, points, plans, strict=True)]
+    return cell, [grid.cells_in(area, xy, cell, plan) for area, xy, plan in zip(areas, points, plans, strict=True)]
 
 
 def _folds(survey: Survey, points: int, settings: Settings) -> Folds:
@@ -219,7 +219,8 @@ def summary(radio_map: RadioMap) -> str:
     """What was fitted, and the accuracy to expect."""
     cells = sum(len(floor.cells) for floor in radio_map.floors)
     text = (
-        f"Fitted {radio_map.model} maps of {counted(len(radio_map.aps), 'AP')} on {counted(len(radio_map.floors), 'floor')}, "
+        f"Fitted {radio_map.model} maps of {counted(len(radio_map.aps), 'AP')} on "
+        f"{counted(len(radio_map.floors), 'floor')}, "
         f"in {counted(cells, 'cell')} of {radio_map.cell:g} m.\n"
     )
     if not (held := radio_map.calibration.held_out):

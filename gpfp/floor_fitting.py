@@ -79,18 +79,21 @@ def _floor_map(job: Job, number: int, statistics: PointStatistics, parameters: P
     near = Neighbours(statistics.points, floor.cells)
     rate = statistics.count / statistics.scans[statistics.point]
     detection = spread_over(statistics.table(rate), near.weights(DETECTION_REACH * scale))
-    fingerprints = statistics.table(np.float32(rate * strength(statistics.mean, job.context.weak))).toarray()
+    fingerprints = statistics.table((rate * strength(statistics.mean, job.context.weak)).astype("f4")).toarray()
     density = np.log(((1 + (near.distance[:, :12] / scale) ** 2) ** -2).sum(axis=1)).astype(np.float32)
     outside = np.zeros(len(floor.cells), np.float32)
     if final or job.fold_footprints:
         outside[:] = grid.distance_outside(statistics.points, floor.cells, scale)
-    if unknown is None:
-        rows = np.diff(statistics.starts) > 0
+    aps = floor.aps
+    if unknown is None:  # a fold may not have heard every AP
+        rows, parameters = np.diff(statistics.starts) > 0, {}
+        aps, fingerprints = aps[rows], fingerprints[rows]
         mean, noise, detection = (values[rows].astype(np.float32, copy=False) for values in (mean, noise, detection))
-        aps, maps, fingerprints, parameters = floor.aps[rows], (mean, noise, noise, detection), fingerprints[rows], {}
+        variance = noise
     else:
-        others = (_rounded(values, OTHER_BITS) for values in (noise + unknown, noise, np.minimum(detection, 1)))
-        aps, maps = floor.aps, (_rounded(mean, MEAN_BITS), *others)
+        mean, variance = _rounded(mean, MEAN_BITS), _rounded(noise + unknown, OTHER_BITS)
+        noise, detection = _rounded(noise, OTHER_BITS), _rounded(np.minimum(detection, 1), OTHER_BITS)
+    maps = mean, variance, noise, detection
     survey = statistics.points, fingerprints, near.index[:, :8].astype(np.int32)
     return FloorMap(floor.label, floor.cells, aps, *maps, density, outside, *survey, parameters, floor.plan)
 

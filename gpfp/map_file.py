@@ -72,7 +72,7 @@ def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
     return np.concatenate([np.ravel(array) for array in arrays])
 
 
-def parted(values: np.ndarray, shapes: Sequence[Sequence[int]]) -> list[np.ndarray]:
+def parted(values: np.ndarray, shapes: Sequence[Sequence[int]] | np.ndarray) -> list[np.ndarray]:
     """The reverse of `joined`."""
     ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])
     return [part.reshape(shape) for part, shape in zip(np.split(values, ends[:-1]), shapes, strict=True)]

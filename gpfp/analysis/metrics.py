@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from gpfp.errors import InputError
-from gpfp.prediction import at_points
 from gpfp.positioning.heard import Matcher
+from gpfp.prediction import at_points
 from gpfp.radio_map import RadioMap
 from gpfp.readers import Source, read_points, read_survey
 from gpfp.survey import LEVEL_COLUMNS
@@ -45,7 +45,7 @@ def evaluate(fixes: Source, truth: Source, **reading: Any) -> dict[str, float]:
     """Error, floor and calibration figures. Errors are 2-D, in metres, over the scans that have a fix."""
     table = fix_errors(fixes, truth, **reading)
     error = table["error"].dropna()
-    figures = {"scans": len(table), "without_fix": len(table) - len(error)}
+    figures: dict[str, float] = {"scans": len(table), "without_fix": len(table) - len(error)}
     figures |= {"mean": error.mean(), "median": error.median(), "rmse": np.sqrt((error**2).mean())}
     figures |= {"p75": error.quantile(0.75), "p95": error.quantile(0.95)}
     if "right_floor" in table:

@@ -56,4 +56,5 @@ def pack(statistics: PointStatistics) -> Parameters:
 
 def unpack(parameters: Parameters) -> PointStatistics:
     arrays: dict = {field.name: parameters[field.name] for field in fields(PointStatistics)}
-    return PointStatistics(**arrays | {"ap_count": int(parameters["ap_count"])})
+    arrays["ap_count"] = int(arrays["ap_count"])
+    return PointStatistics(**arrays)

@@ -10,7 +10,7 @@ from gpfp.models.base import Context, Parameters, Prediction, pack, unpack
 from gpfp.models.batches import split_floor
 from gpfp.models.exact import ExactGP
 from gpfp.models.posterior import Regression
-from gpfp.models.scoring import LENGTH, NOISE, SIGNAL, Problems, maximise
+from gpfp.models.scoring import LENGTH, NOISE, SIGNAL, Problems, evidence, maximise
 from gpfp.repeats import PointStatistics
 
 CORE = ExactGP("SquaredExponential", tf.float64)
@@ -50,7 +50,9 @@ def _guess(floor: PointStatistics, mean: np.ndarray, spacing: float) -> tuple[np
     signal, noise = max(signal, LEAST_VARIANCE), max(noise, LEAST_VARIANCE)
     own_signal = (between + signal) / sizes
     own_noise = (within + 2 * np.minimum(noise, own_signal)) / (freedom + 2)
-    centre = np.log([3 * spacing, signal, NO_NUGGET, noise]) + np.zeros((floor.ap_count, 1))
+    centre = np.log([spacing, signal, NO_NUGGET, noise]) + np.zeros((floor.ap_count, 1))
+    # The length scale lies between the spacing of the points and the width of the area where the AP was heard.
+    centre[:, LENGTH] += np.log(1.3 * np.cbrt(np.maximum(sizes, 4)))
     start = centre.copy()
     start[:, SIGNAL], start[:, NOISE] = np.log(own_signal), np.log(own_noise)
     return start, centre
@@ -63,6 +65,13 @@ def predict(parameters: Parameters, xy: np.ndarray, unknown: bool = True) -> Pre
     posterior = Regression(CORE, floor, parameters["region"], y, y_noise, length, signal).posterior(xy, unknown)
     mean = posterior.mean + prior_mean[:, None]
     return Prediction(mean, np.broadcast_to(noise[:, None], mean.shape), posterior.variance if unknown else None)
+
+
+def log_marginal_likelihoods(parameters: Parameters) -> np.ndarray:
+    """[APs] equation 12, of the raw readings."""
+    floor = unpack(parameters)
+    problems = Problems.of([(floor, parameters["region"], parameters["prior_mean"], np.arange(floor.ap_count))])
+    return evidence(CORE, problems, parameters["log_hyperparameters"], np.ones(floor.ap_count, bool))[0]
 
 
 def as_gpflow(parameters: Parameters, ap: int) -> gpflow.models.GPR:

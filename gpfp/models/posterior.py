@@ -51,7 +51,7 @@ class Regression(NamedTuple):
         centre = np.median(self.floor.points[region.points], axis=0)
         points = self.floor.points[region.points] - centre
         sizes = np.bincount(self.floor.ap[region.entries], minlength=self.floor.ap_count)
-        # With one length scale, all APs share one covariance between points and places, and their means are one product.
+        # With one length scale, the APs share one covariance with the places, and their means are one product.
         shared = np.ptp(self.length) == 0
         weights = np.zeros((self.floor.ap_count, len(points)), result.mean.dtype)
         solved = []
@@ -82,5 +82,5 @@ class Regression(NamedTuple):
                     else:
                         cross = self.gp.correlate(scaled[rows], places / self.length[aps[rows], None, None])
                         result.mean[block] = tf.matmul(alpha[rows, None], cross).numpy()[:, 0]
-                    if variance:
+                    if whiten is not None:
                         result.variance[block] = 1 - self.gp.explain(whiten[rows], cross).numpy()

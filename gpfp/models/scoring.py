@@ -10,16 +10,17 @@ from typing import Self
 
 import numpy as np
 
-from gpfp.models.batches import batches
+from gpfp.models.batches import Batch, batches
 from gpfp.models.exact import ExactGP
+from gpfp.parallel import in_threads
 from gpfp.repeats import PointStatistics
 
 LENGTH, SIGNAL, NUGGET, NOISE = range(4)
 """The columns of an array of log hyperparameters. The last three are variances."""
 
-MOST_STEPS = 25
+MOST_STEPS = 14
 LONGEST_STEP = 1.5
-SETTLED_NATS = 0.01
+SETTLED_NATS = 0.02
 # From derivatives by a factor on all variances to derivatives by the signal variance alone.
 TO_SIGNAL = np.array([[1, 0, 0, 0], [0, 1, -1, -1], [0, 0, 1, 0], [0, 0, 0, 1.0]])
 
@@ -39,7 +40,7 @@ class Problems:
 
     @classmethod
     def of(cls, parts: Sequence[tuple[PointStatistics, np.ndarray, np.ndarray, np.ndarray]]) -> Self:
-        """One problem for each AP and region. A part is a floor's statistics, regions [P], prior means and groups [A]."""
+        """One for each AP and region. A part is a floor's statistics, regions [P], prior means and groups [A]."""
         columns: list[tuple[np.ndarray, ...]] = []
         for floor, region, prior_mean, group in parts:
             key = floor.ap * (region.max() + 1) + region[floor.point]
@@ -56,7 +57,9 @@ def evidence(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For the active groups, the raw readings' log marginal likelihood [G], its gradient and Fisher information."""
     value, gradient, fisher = np.zeros(len(logs)), np.zeros((len(logs), 4)), np.zeros((len(logs), 4, 4))
-    for numbers, entries, real in batches(problems.starts, problems.sizes * active[problems.group]):
+
+    def score(batch: Batch) -> tuple[np.ndarray, ...]:
+        numbers, entries, real = batch
         group, count = problems.group[numbers], problems.count[entries]
         length, signal, nugget, noise = np.exp(logs[group]).T[:, :, None]
         of_means = gp.score(
@@ -72,9 +75,11 @@ def evidence(
         normaliser = real * (np.log(2 * np.pi * signal * count) + (count - 1) * np.log(2 * np.pi * noise))
         slope[:, NOISE] += (scatter - freedom) / 2
         information[:, NOISE, NOISE] += freedom / 2
-        np.add.at(value, group, level - (scatter + normaliser.sum(axis=1)) / 2)
-        np.add.at(gradient, group, slope)
-        np.add.at(fisher, group, information)
+        return group, level - (scatter + normaliser.sum(axis=1)) / 2, slope, information
+
+    for group, *parts in in_threads(score, list(batches(problems.starts, problems.sizes * active[problems.group]))):
+        for total, part in zip((value, gradient, fisher), parts, strict=True):
+            np.add.at(total, group, part)
     return value, gradient, fisher
 
 

@@ -64,10 +64,14 @@ class Calibrated(Likelihood):
 
     def blocks(self, heard: Heard, levels: Sequence[int]) -> list[Block]:
         votes = self.votes(heard)
-        floors = [(level, scans, *part(heard, votes, scans)) for level, scans in self.candidates(heard, votes, levels)]
-        blocks = [Block(level, scans, self.weighted(level, *own, self.weights[:-1])) for level, scans, *own in floors]
+        floors = self.candidates(heard, votes, levels)
+        parts = [part(heard, votes, scans) for _, scans in floors]
+        blocks = [
+            Block(level, scans, self.weighted(level, *own, self.weights[:-1]))
+            for (level, scans), own in zip(floors, parts, strict=True)
+        ]
         factor = self.inverse_temperature(heard, votes, blocks).astype(np.float32)
-        for (level, scans, values), (_, _, own, _) in zip(blocks, floors, strict=True):
+        for (level, scans, values), (own, _) in zip(blocks, parts, strict=True):
             values *= factor[scans, None]
             if self.weights[-1]:
                 values += np.float32(self.weights[-1]) * self.likeness.score(level, own)

@@ -18,11 +18,11 @@ from gpfp.positioning.tracking import track
 from gpfp.radio_map import RadioMap
 from gpfp.survey import Survey
 
+USUAL = np.array([*USUAL_WEIGHTS, *USUAL_PRIOR_WEIGHTS], np.float32)
 # The weights are learned on an importance sample of this many cells for each scan.
 SAMPLED_CELLS = 300
 # The pull of the weights towards the usual ones, whose overall size is nearly free.
 WEIGHT_PENALTY, PRIOR_PENALTY = 7.0, 30.0
-RADIUS_POWER = 0.6
 # A held-out scan lies in a hole that the whole survey does not have, so a radius that holds this share of them holds
 # about 90% of later scans. Few groups raise it.
 HELD_OUT_SHARE = 0.88
@@ -60,13 +60,12 @@ def learn(trials: Sequence[Trial], groups: int, learn_prior: bool, seed: int) ->
     calibration = replace(calibration, weights=tuple(weights[: len(TERMS)]), prior_weights=tuple(weights[len(TERMS) :]))
     outcomes = np.concatenate([_outcomes(trial, calibration) for trial in trials], axis=1)
     error, spread, right_floor, misfit, unlikeness = outcomes
-    factor = _covering(error / spread**RADIUS_POWER, groups)
+    factor = _covering(error / spread, groups)
     held_out = {"scans": len(error), "mean_error": error.mean(), "median_error": np.median(error)}
     held_out |= {"p90_error": np.quantile(error, 0.9), "floor_hit_rate": right_floor.mean()}
     calibration = replace(
         calibration,
         radius_factor=factor,
-        radius_power=RADIUS_POWER,
         # A rule of thumb, for a survey without walks. With few APs, errors are noise, which a track averages away;
         # with many they are the map's, and stay.
         track_radius_factor=float(np.clip(0.25 * np.median(trials[0].heard.counts) ** 0.4, 0.6, 1.3)),
@@ -114,10 +113,8 @@ def _sample(trial: Trial, calibration: Calibration, seed: int) -> Sample:
     for rows in positioner.chunks(trial.heard):
         heard = trial.heard.take(rows)
         blocks = _term_blocks(likelihood, heard, positioner.levels)
-        usual = [
-            Block(level, scans, np.tensordot(np.float32(USUAL_WEIGHTS), terms, 1)) for level, scans, terms in blocks
-        ]
-        score = positioner.joined(usual, len(rows)) + np.float32(USUAL_PRIOR_WEIGHTS) @ prior_terms
+        usual = [Block(level, scans, np.tensordot(USUAL[: len(TERMS)], terms, 1)) for level, scans, terms in blocks]
+        score = positioner.joined(usual, len(rows)) + USUAL[len(TERMS) :] @ prior_terms
         drawn, log_weight = _draw(score, random)
         sampled = np.zeros((*drawn.shape, len(TERMS) + 2), np.float32)
         for level, scans, terms in blocks:
@@ -137,7 +134,7 @@ def _term_blocks(likelihood: Calibrated, heard: Heard, levels: list[int]) -> lis
         own = part(heard, votes, scans)
         terms = [likelihood.weighted(level, *own, unit) for unit in np.eye(len(TERMS) - 1)]
         blocks.append(Block(level, scans, np.stack([*terms, likelihood.likeness.score(level, own[0])])))
-        usual.append(Block(level, scans, np.tensordot(np.float32(USUAL_WEIGHTS[:-1]), blocks[-1].values[:-1], 1)))
+        usual.append(Block(level, scans, np.tensordot(USUAL[: len(TERMS) - 1], blocks[-1].values[:-1], 1)))
     factor = likelihood.inverse_temperature(heard, votes, usual).astype(np.float32)
     for _, scans, values in blocks:
         values[:-1] *= factor[scans, None]
@@ -161,7 +158,7 @@ def _draw(score: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, n
 
 def _best_weights(sample: Sample, radio_map: RadioMap, learn_prior: bool) -> np.ndarray:
     """Minimises the log of the mean error, plus the log loss of the true place, which keeps the posterior honest."""
-    usual, near = np.array([*USUAL_WEIGHTS, *USUAL_PRIOR_WEIGHTS]), max(radio_map.spacing / 2, radio_map.cell)
+    usual, near = USUAL.astype(float), max(radio_map.spacing / 2, radio_map.cell)
     is_prior = np.arange(len(usual)) >= len(TERMS)
     size = np.where(is_prior, 0, usual) / np.linalg.norm(USUAL_WEIGHTS)
     relaxed = np.eye(len(usual)) - 0.9 * np.outer(size, size)

@@ -191,7 +191,7 @@ class Positioner:
             for row in np.flatnonzero(~floor.plan.is_free(xy)):  # between two corridors, say
                 xy[row] = floor.cells[np.square(floor.cells - xy[row]).sum(axis=1).argmin()]
         fixes.xy[scans], fixes.spread[scans] = xy, spread
-        fixes.radius[scans] = calibration.radius_factor * spread**calibration.radius_power if radius is None else radius
+        fixes.radius[scans] = calibration.radius_factor * spread if radius is None else radius
 
 
 def _shown(parts: Iterator[Fixes], count: int) -> Iterator[Fixes]:

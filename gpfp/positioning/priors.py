@@ -159,7 +159,7 @@ def parse_prior(prior: str | Prior, radio_map: RadioMap | None = None) -> Prior:
     if name == "mask" and argument:
         from gpfp.readers import read_floor_plan
 
-        return Mask(read_floor_plan(argument, conventions=radio_map and radio_map.conventions).is_free)
+        return Mask(read_floor_plan(argument, conventions=radio_map.conventions if radio_map else None).is_free)
     try:
         numbers = np.array(argument.split(","), float)
     except ValueError:

@@ -39,7 +39,6 @@ class Chain:
         check_positive("the speed", speed)
         radio_map = positioner.map
         self.positioner, self.motion = positioner, Motion(radio_map)
-        self.radius_factor = radio_map.calibration.track_radius_factor if positioner.calibrated else 1.0
         self.allowed = np.concatenate(positioner.cell_priors) > -np.inf
         self.speeds = [speed] if speed else [s for s in SPEEDS if s <= max(SPEEDS[2], radio_map.cell)]
         self.speed_prior = np.ones(len(self.speeds))
@@ -69,7 +68,12 @@ class Chain:
             floors = np.split(np.log(posteriors * self.allowed), self.motion.starts[1:-1], axis=1)
         scans = np.arange(len(posteriors))
         fixes = self.positioner.summarise([Block(n, scans, v.copy()) for n, v in enumerate(floors)], len(scans))
-        return replace(fixes, radius=fixes.radius * self.radius_factor)
+        if not self.positioner.calibrated:
+            return fixes
+        # A posterior narrows with every scan, but the map's own error stays: so the radius narrows only as its root.
+        calibration = self.positioner.map.calibration
+        usual = calibration.held_out.get("median_error", self.positioner.map.spacing)
+        return replace(fixes, radius=calibration.track_radius_factor * fixes.radius * np.sqrt(usual / fixes.spread))
 
 
 def _interval(seconds: np.ndarray | float) -> Any:
@@ -171,7 +175,8 @@ class Tracker:
 
     def reset(self) -> None:
         """Forget the trajectory so far."""
-        self._filter, self._time, self._news_time = self._chain.filter(), None, -np.inf
+        self._filter, self._news_time = self._chain.filter(), -np.inf
+        self._time: float | None = None
         self._last: tuple[list, list] = [], []
 
     def update(self, scan: Mapping[str, float] | pd.Series | Source, time: float | None = None) -> pd.Series:
