@@ -2,6 +2,7 @@
 
 import io
 import math
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ ORANGE, BLUE, GREEN, PURPLE, RED, SKY, GREY = (
     "#555555",
 )
 STYLES = {"gp": (ORANGE, "-"), "dgp": (BLUE, "-"), "hgp": (GREEN, "-"), "flat": (PURPLE, "--"), "kNN": (GREY, ":")}
-OTHER_STYLES = ((RED, "-."), (SKY, "--"), ("black", ":"), (PURPLE, "-."), (GREY, "--"))
+OTHER_STYLES = ((RED, "-."), (SKY, "--"), ("black", ":"), ("black", "-."), (GREY, "--"))
 WALL = "#d4d4d4"
 FORMATS = (".png", ".svg", ".pdf")
 MOST_PIXELS_A_SIDE = 1500
@@ -142,9 +143,16 @@ def save(figure: Figure, path: PathLike, dpi: int = 130) -> None:
     """Whole or not at all."""
     check_format(path)
     with whole_file(path) as scratch:
-        figure.savefig(scratch, dpi=dpi, bbox_inches="tight")
+        _render(figure, scratch, dpi=dpi)
 
 
 def png_bytes(figure: Figure, dpi: int = 130) -> bytes:
-    figure.savefig(buffer := io.BytesIO(), format="png", dpi=dpi, bbox_inches="tight")
+    _render(figure, buffer := io.BytesIO(), format="png", dpi=dpi)
     return buffer.getvalue()
+
+
+def _render(figure: Figure, target: Path | io.BytesIO, **options: Any) -> None:
+    with warnings.catch_warnings():
+        # A letter that the font lacks shows as a box, which says as much as a warning for each.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(target, bbox_inches="tight", **options)
