@@ -96,7 +96,7 @@ def _ours(folder: Path, name: str) -> tuple[float, float, pd.DataFrame]:
 def _peer(folder: Path, name: str) -> tuple[float, float, pd.DataFrame]:
     (_, all_series, tests), (fit, model, count) = _load(folder), PEERS[name]
     if "GPfl" in name:
-        import gpfp.models  # noqa: F401  (quiets TensorFlow)
+        import gpflow  # noqa: F401  (with TensorFlow's own threading)
     chosen = np.random.default_rng(0).permutation(len(all_series))
     if model == "dgp":
         chosen = [n for n in chosen if len(all_series[n].rss) >= FEWEST_READINGS_FOR_GPFLUX and len(tests[n][1])]

@@ -8,6 +8,8 @@ import warnings
 def _import_gpflow_quietly() -> None:
     """TensorFlow's C++ writes to file descriptor 2 before it reads its log level, so that is closed for a moment."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if "tensorflow" not in sys.modules:  # we run a batch on each core; whoever imported it first has set it up
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
     sys.stderr.flush()
     saved, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     try:

@@ -8,10 +8,8 @@ from scipy.spatial import KDTree
 
 from gpfp.repeats import PointStatistics
 
-# Sizes within this ratio share a batch. Below SMALL the cost of a call outweighs that of padding.
-SIZE_RATIO, SMALL = 1.3, 8
-# About what a core's cache holds.
-ELEMENTS_A_BATCH = 2**19
+# In elements of a batch's [B, N, N]: about what a core's cache holds, and as much padding as costs one more call.
+ELEMENTS_A_BATCH, ELEMENTS_A_CALL = 2**18, 20_000
 # A region's points and its halo, as a multiple of its own points.
 HALO = 1.8
 
@@ -25,20 +23,16 @@ class Batch(NamedTuple):
     """[B, N] False for padding."""
 
 
-def batches(starts: np.ndarray, sizes: np.ndarray, width: int = 0, most: int = ELEMENTS_A_BATCH) -> Iterator[Batch]:
-    """Problem i is the `sizes[i]` entries from `starts[i]`. Empty ones are left out.
-
-    A batch's largest tensor is taken to be [B, N, max(N, width)].
-    """
-    bucket = np.ceil(np.log(np.maximum(sizes, SMALL) / SMALL) / np.log(SIZE_RATIO))
-    for key in np.unique(bucket[sizes > 0]):
-        members = np.flatnonzero((bucket == key) & (sizes > 0))
-        members = members[np.argsort(sizes[members], kind="stable")]
-        largest = sizes[members[-1]]
-        count = max(2, most // (largest * max(largest, width)))  # at least one problem for each of two cores
-        for problems in np.array_split(members, -(-len(members) // count)):
-            slot, size = np.arange(sizes[problems[-1]]), sizes[problems, None]
-            yield Batch(problems, starts[problems, None] + np.minimum(slot, size - 1), slot < size)
+def batches(starts: np.ndarray, sizes: np.ndarray) -> Iterator[Batch]:
+    """Problem i is the `sizes[i]` entries from `starts[i]`. Empty ones are left out, and the largest come first."""
+    pending = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    while len(pending):
+        largest = sizes[pending[0]]
+        candidates = pending[: max(2, ELEMENTS_A_BATCH // largest**2)]
+        count = np.count_nonzero(np.cumsum(largest**2 - sizes[candidates] ** 2) <= ELEMENTS_A_CALL)
+        problems, pending = pending[:count], pending[count:]
+        slot, size = np.arange(largest), sizes[problems, None]
+        yield Batch(problems, starts[problems, None] + np.minimum(slot, size - 1), slot < size)
 
 
 def split_floor(statistics: PointStatistics, usual_size: int) -> np.ndarray:

@@ -5,6 +5,7 @@ Gaussian Processes for Machine Learning. A GPflow kernel holds one set of hyperp
 `K_r2` is given distances that are already scaled.
 """
 
+from collections.abc import Callable
 from functools import cache
 
 import gpflow
@@ -16,6 +17,13 @@ JITTER = 1e-9
 
 def _spec(rank: int, dtype: tf.DType = tf.float64) -> tf.TensorSpec:
     return tf.TensorSpec([None] * rank, dtype)
+
+
+def _traced(function: Callable, *specs: tf.TensorSpec) -> Callable:
+    """Traced once, at its first call. Calling the graph itself saves a millisecond of dispatch each time."""
+    traced = tf.function(function, specs, autograph=False)
+    graph = cache(traced.get_concrete_function)
+    return lambda *arrays: graph()(*map(tf.convert_to_tensor, arrays))
 
 
 def squared_distances(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
@@ -45,49 +53,34 @@ class ExactGP:
     def __init__(self, kernel: str, precision: tf.DType) -> None:
         """`precision` is for covariances with places, the bulk of the work. Factors are always float64."""
         self.kernel, self.precision = kernel, precision
-        self.score = tf.function(self._score, [_spec(3), *[_spec(2)] * 4], autograph=False)
-        self.condition = tf.function(self._condition, [_spec(3), *[_spec(2)] * 3], autograph=False)
-        self.correlate = tf.function(self._correlate, [_spec(3), _spec(3)], autograph=False)
-        self.explain = tf.function(self._explain, [_spec(3), _spec(3, precision)], autograph=False)
+        self.score = _traced(self._score, _spec(3), *[_spec(2)] * 4)
+        self.condition = _traced(self._condition, _spec(3), *[_spec(2)] * 3)
+        self.correlate = _traced(self._correlate, _spec(3), _spec(3))
+        self.explain = _traced(self._explain, _spec(3), _spec(3, precision))
 
     def _score(
         self, xy: tf.Tensor, y: tf.Tensor, nugget: tf.Tensor, noise: tf.Tensor, real: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """The log marginal likelihood [B] (2.30), its gradient [B, 4] (5.9) and the Fisher information [B, 4, 4].
+        """The log marginal likelihood [B] (2.30), its gradient [B, 4] (5.9) and the average information [B, 4, 4].
 
         xy [B, N, 2] is in length scales; y, nugget and noise [B, N] are in units of the signal variance and 0 where
         `real` is. The derivatives are by the logs of: the length scale, a factor on all variances, nugget, noise.
+        The average of the observed and the Fisher information (Gilmour et al., 1995) needs no more matrix products.
         """
         r2 = squared_distances(xy, xy)
         with tf.GradientTape() as tape:
             tape.watch(r2)
             unit = unit_kernel(self.kernel, tf.float64).K_r2(r2)
         whiten, pairs = _factor(unit, nugget + noise, real)
-        slope = -2 * r2 * tape.gradient(unit, r2) * pairs  # dK / d log length scale
+        slope = r2 * tape.gradient(unit, r2, pairs)  # -1/2 of dK / d log length scale
         inverse = tf.matmul(whiten, whiten, transpose_a=True)
-        alpha = tf.linalg.matvec(inverse, y)
-        turned = inverse @ slope
-        diagonals = tf.stack([nugget, noise], axis=2)  # [B, N, 2]
-
-        def weighted(values: tf.Tensor) -> tf.Tensor:
-            return tf.linalg.matvec(diagonals, values, transpose_a=True)
-
-        def dot(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
-            return tf.reduce_sum(a * b, axis=1, keepdims=True)
-
-        misfit = dot(alpha, y)
-        traces = tf.concat(
-            [tf.linalg.trace(turned)[:, None], dot(real, real), weighted(tf.linalg.diag_part(inverse))], axis=1
-        )
-        quadratics = tf.concat([dot(alpha, tf.linalg.matvec(slope, alpha)), misfit, weighted(alpha**2)], axis=1)
-        # tr(K⁻¹ dK_i K⁻¹ dK_j); for the common factor dK = K, which leaves the traces.
-        length = tf.reduce_sum(turned * tf.linalg.matrix_transpose(turned), axis=[1, 2])[:, None]
-        mixed = weighted(tf.reduce_sum(turned * inverse, axis=2))
-        noises = tf.matmul(diagonals, tf.square(inverse) @ diagonals, transpose_a=True)
-        top = tf.stack([tf.concat([length, traces[:, :1], mixed], axis=1), traces], axis=1)
-        bottom = tf.concat([tf.linalg.matrix_transpose(top[:, :, 2:]), noises], axis=2)
-        value = dot(tf.math.log(tf.linalg.diag_part(whiten)), real) - misfit / 2
-        return value[:, 0], (quadratics - traces) / 2, tf.concat([top, bottom], axis=1) / 2
+        alpha, precision = tf.linalg.matvec(inverse, y), tf.linalg.diag_part(inverse)
+        # Each dK K⁻¹y, and each diagonal of K⁻¹ dK. For the common factor dK = K.
+        pushes = tf.stack([-2 * tf.linalg.matvec(slope, alpha), y, nugget * alpha, noise * alpha], axis=2)
+        traces = tf.stack([-2 * tf.reduce_sum(inverse * slope, 2), real, nugget * precision, noise * precision], axis=2)
+        value = tf.reduce_sum(tf.math.log(tf.linalg.diag_part(whiten)) * real - alpha * y / 2, axis=1)
+        gradient = tf.reduce_sum(alpha[:, :, None] * pushes - traces, axis=1) / 2
+        return value, gradient, tf.matmul(pushes, inverse @ pushes, transpose_a=True) / 2
 
     def _condition(
         self, xy: tf.Tensor, y: tf.Tensor, noise: tf.Tensor, real: tf.Tensor

@@ -55,6 +55,8 @@ def _guess(floor: PointStatistics, mean: np.ndarray, spacing: float) -> tuple[np
     centre[:, LENGTH] += np.log(1.3 * np.cbrt(np.maximum(sizes, 4)))
     start = centre.copy()
     start[:, SIGNAL], start[:, NOISE] = np.log(own_signal), np.log(own_noise)
+    # Many repeats pin the points' means down, and it takes a shorter length scale to pass through them all.
+    start[:, LENGTH] -= np.minimum(np.log(1 + freedom / sizes) / 2, 1.2)
     return start, centre
 
 

@@ -18,6 +18,7 @@ from gpfp.models.batches import split_floor
 from gpfp.models.exact import ExactGP
 from gpfp.models.posterior import Regression
 from gpfp.models.scoring import Problems, maximise
+from gpfp.parallel import in_threads
 from gpfp.repeats import PointStatistics
 from gpfp.smoothing import Neighbours, spread_over
 
@@ -39,8 +40,9 @@ def fit(
     floors: Sequence[PointStatistics], context: Context, like: Sequence[Parameters] | None = None
 ) -> list[Parameters]:
     logs = _pooled_hyperparameters(floors, context) if like is None else [p["log_hyperparameters"] for p in like]
-    fits = []
-    for number, floor in enumerate(floors):
+
+    def fit_floor(number: int) -> Parameters:
+        floor = floors[number]
         parameters = pack(floor) | {
             "region": split_floor(floor, USUAL_SIZE),
             "prior_mean": np.array(context.weak),
@@ -50,8 +52,9 @@ def fit(
         trend = _trend(surprise, expected)
         surprise = np.minimum(surprise / _loudness_factor(expected, trend), LARGEST_SURPRISE)
         smoothing = _best_smoothing(floor, surprise, context.spacing) if like is None else like[number]["smoothing"]
-        fits.append(parameters | {"surprise": surprise, "trend": trend, "smoothing": smoothing})
-    return fits
+        return parameters | {"surprise": surprise, "trend": trend, "smoothing": smoothing}
+
+    return list(in_threads(fit_floor, range(len(floors))))
 
 
 def predict(parameters: Parameters, xy: np.ndarray, unknown: bool = True) -> Prediction:

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from gpfp.models.batches import Region, batches, regions
 from gpfp.models.exact import ExactGP
+from gpfp.parallel import in_threads
 from gpfp.repeats import PointStatistics
 
 PLACES_AT_ONCE = 4096
@@ -41,8 +42,11 @@ class Regression(NamedTuple):
     def posterior(self, xy: np.ndarray, variance: bool) -> Posterior:
         shape, dtype = (self.floor.ap_count, len(xy)), self.gp.precision.as_numpy_dtype
         result = Posterior(np.zeros(shape, dtype), np.ones(shape, dtype), *np.zeros((2, len(self.y))))
-        for region in regions(self.floor, self.region, xy):
-            self._solve(region, xy, variance, result)
+        list(
+            in_threads(
+                lambda region: self._solve(region, xy, variance, result), list(regions(self.floor, self.region, xy))
+            )
+        )
         np.maximum(result.variance, 0, out=result.variance)
         np.multiply(result.variance, self.signal[:, None].astype(dtype), out=result.variance)
         return result

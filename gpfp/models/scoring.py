@@ -18,9 +18,9 @@ from gpfp.repeats import PointStatistics
 LENGTH, SIGNAL, NUGGET, NOISE = range(4)
 """The columns of an array of log hyperparameters. The last three are variances."""
 
-MOST_STEPS = 14
+MOST_STEPS = 12
 LONGEST_STEP = 1.5
-SETTLED_NATS = 0.02
+SETTLED_NATS = 0.03
 # From derivatives by a factor on all variances to derivatives by the signal variance alone.
 TO_SIGNAL = np.array([[1, 0, 0, 0], [0, 1, -1, -1], [0, 0, 1, 0], [0, 0, 0, 1.0]])
 
@@ -85,17 +85,19 @@ def evidence(
 
 def maximise(gp: ExactGP, problems: Problems, start: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """[G, 4] the most probable log hyperparameters under a Gaussian prior with this centre [G, 4] and spread [4]."""
-    logs, best, step = start.copy(), np.full(len(start), -np.inf), np.zeros_like(start)
-    active = np.ones(len(start), bool)
-    for _ in range(MOST_STEPS):
+    logs, best, active = start.copy(), np.full(len(start), -np.inf), np.ones(len(start), bool)
+    step, last_slope = np.zeros((2, *start.shape))
+    for count in range(MOST_STEPS):
         trial = logs + step
-        value, gradient, fisher = evidence(gp, problems, trial, active)
+        value, slope, information = evidence(gp, problems, trial, active)
         value -= (((trial - centre) / spread) ** 2).sum(axis=1) / 2
         better = active & (value > best)
-        logs[better], best[better] = trial[better], value[better]
-        slope = (gradient - (trial - centre) / spread**2)[better]
-        ascent = np.linalg.solve(fisher[better] + np.diag(spread**-2.0), slope[:, :, None])[:, :, 0]
-        step /= 3
+        slope, information = (slope - (trial - centre) / spread**2)[better], information[better] + np.diag(spread**-2.0)
+        if count:
+            information = _corrected(information, step[better], last_slope[better] - slope)
+        logs[better], best[better], last_slope[better] = trial[better], value[better], slope
+        ascent = np.linalg.solve(information, slope[:, :, None])[:, :, 0]
+        step[active] /= 3
         step[better] = ascent / np.maximum(1, np.abs(ascent).max(axis=1, keepdims=True) / LONGEST_STEP)
         active &= np.abs(step).max(axis=1) > 0.02
         active[better] &= (ascent * slope).sum(axis=1) / 2 > SETTLED_NATS
@@ -103,3 +105,14 @@ def maximise(gp: ExactGP, problems: Problems, start: np.ndarray, centre: np.ndar
             break
     # The last step is too small to be worth checking.
     return logs + step * ~active[:, None]
+
+
+def _corrected(information: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """Scoring creeps where the model is wrong, so the curvature along the last step is put right from how the slope
+    changed: a damped BFGS update (Nocedal and Wright, Numerical Optimization, procedure 18.2)."""
+    foreseen = (information @ step[:, :, None])[:, :, 0]
+    expected, seen = (foreseen * step).sum(axis=1, keepdims=True), (change * step).sum(axis=1, keepdims=True)
+    trust = np.minimum(1, 0.7 * expected / np.maximum(expected - seen, expected / 2))
+    change = trust * change + (1 - trust) * foreseen
+    added, removed = change / np.sqrt((change * step).sum(axis=1, keepdims=True)), foreseen / np.sqrt(expected)
+    return information + added[:, :, None] * added[:, None] - removed[:, :, None] * removed[:, None]
