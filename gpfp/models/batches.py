@@ -12,6 +12,8 @@ from gpfp.repeats import PointStatistics
 ELEMENTS_A_BATCH, ELEMENTS_A_CALL = 2**18, 20_000
 # A region's points and its halo, as a multiple of its own points.
 HALO = 1.8
+# Every region also gets this many points from all over the floor, so that an AP which it never heard fades as it would.
+FAR_POINTS = 48
 
 
 class Batch(NamedTuple):
@@ -53,11 +55,17 @@ def split_floor(statistics: PointStatistics, usual_size: int) -> np.ndarray:
     return region
 
 
+def divided_aps(statistics: PointStatistics, region: np.ndarray) -> np.ndarray:
+    """[APs] which are solved region by region. One with no more points than a region has stays whole, and exact."""
+    return np.diff(statistics.starts) > HALO * np.bincount(region).max()
+
+
 class Region(NamedTuple):
+    aps: np.ndarray
     points: np.ndarray
-    """The region's own points and a halo of the nearest others, so that it has no edge to speak of."""
+    """The region's own points and a halo of others, so that it has no edge to speak of."""
     entries: np.ndarray
-    """The entries at those points."""
+    """The entries of those APs at those points."""
     own: np.ndarray
     """Which of those entries are not in the halo."""
     places: np.ndarray
@@ -65,18 +73,23 @@ class Region(NamedTuple):
 
 
 def regions(statistics: PointStatistics, region: np.ndarray, xy: np.ndarray) -> Iterator[Region]:
-    points = statistics.points
-    if not region.any():
-        entries = np.arange(len(statistics.ap))
-        yield Region(np.arange(len(points)), entries, entries >= 0, np.arange(len(xy)))
+    points, divided = statistics.points, divided_aps(statistics, region)
+    if len(entries := np.flatnonzero(~divided[statistics.ap])):
+        yield Region(
+            np.flatnonzero(~divided), np.unique(statistics.point[entries]), entries, entries >= 0, np.arange(len(xy))
+        )
+    if not divided.any():
         return
     tree = KDTree(points)
+    far = tree.indices[:: -(-len(points) // FAR_POINTS)]
     home = region[tree.query(xy)[1]]
     entry_numbers = statistics.table(np.arange(len(statistics.ap))).T.tocsr()
     for number in range(region.max() + 1):
         own = np.flatnonzero(region == number)
         around = tree.query(points[own].mean(axis=0), min(len(points), 8 * len(own) + 1))[1]
         around = around[np.argsort(KDTree(points[own]).query(points[around])[0], kind="stable")]
-        members = np.union1d(own, around[: int(HALO * len(own))])
+        members = np.union1d(np.union1d(own, around[: int(HALO * len(own))]), far)
         entries = np.sort(entry_numbers[members].data)
-        yield Region(members, entries, region[statistics.point[entries]] == number, np.flatnonzero(home == number))
+        entries = entries[divided[statistics.ap[entries]]]
+        inside = region[statistics.point[entries]] == number
+        yield Region(np.flatnonzero(divided), members, entries, inside, np.flatnonzero(home == number))

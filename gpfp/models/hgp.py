@@ -23,7 +23,7 @@ from gpfp.repeats import PointStatistics
 from gpfp.smoothing import Neighbours, spread_over
 
 CORE = ExactGP("Matern12", tf.float32)
-USUAL_SIZE = 300
+USUAL_SIZE = 200
 # Four numbers a floor need no more readings than this, in blocks no larger.
 SCORED_ENTRIES, SCORED_SIZE = 6000, 100
 PRIOR_SPREAD = np.array([1.5, 1.5, 1.5, 2.0])

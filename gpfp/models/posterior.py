@@ -10,7 +10,7 @@ from gpfp.models.exact import ExactGP
 from gpfp.parallel import in_threads
 from gpfp.repeats import PointStatistics
 
-PLACES_AT_ONCE = 4096
+VALUES_AT_ONCE = 2**21
 
 
 class Posterior(NamedTuple):
@@ -72,14 +72,17 @@ class Regression(NamedTuple):
             weights[np.broadcast_to(aps[:, None], at.shape)[real], at[real]] = alpha[real]
             if variance or not shared:
                 solved.append((aps, at, scaled, alpha, whiten if variance else None))
-        for start in range(0, len(region.places), PLACES_AT_ONCE):
-            columns = region.places[start : start + PLACES_AT_ONCE]
+        step = max(256, 2 * VALUES_AT_ONCE // len(points))
+        for start in range(0, len(region.places), step):
+            columns = region.places[start : start + step]
             places = xy[columns] - centre
             if shared:
                 table = self.gp.correlate(points[None] / self.length[0], places[None] / self.length[0])[0]
-                result.mean[:, columns] = tf.matmul(weights, table).numpy()
+                result.mean[np.ix_(region.aps, columns)] = tf.matmul(weights[region.aps], table).numpy()
             for aps, at, scaled, alpha, whiten in solved:
-                for part in np.array_split(np.arange(len(aps)), min(len(aps), -(-at.size * len(places) // 2**21))):
+                for part in np.array_split(
+                    np.arange(len(aps)), min(len(aps), -(-at.size * len(places) // VALUES_AT_ONCE))
+                ):
                     block, rows = np.ix_(aps[part], columns), slice(part[0], part[-1] + 1)
                     if shared:
                         cross = tf.gather(table, at[rows])

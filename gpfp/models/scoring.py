@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from gpfp.models.batches import Batch, batches
+from gpfp.models.batches import Batch, batches, divided_aps
 from gpfp.models.exact import ExactGP
 from gpfp.parallel import in_threads
 from gpfp.repeats import PointStatistics
@@ -43,7 +43,7 @@ class Problems:
         """One for each AP and region. A part is a floor's statistics, regions [P], prior means and groups [A]."""
         columns: list[tuple[np.ndarray, ...]] = []
         for floor, region, prior_mean, group in parts:
-            key = floor.ap * (region.max() + 1) + region[floor.point]
+            key = floor.ap * (region.max() + 1) + region[floor.point] * divided_aps(floor, region)[floor.ap]
             order = np.argsort(key, kind="stable")
             _, first, sizes = np.unique(key, return_index=True, return_counts=True)
             entries = floor.points[floor.point], floor.mean - prior_mean[floor.ap], floor.count, floor.scatter

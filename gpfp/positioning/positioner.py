@@ -1,7 +1,7 @@
 """Positioner: likelihood x priors -> posterior -> fix, one scan at a time or many."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,8 +14,9 @@ from gpfp.positioning.estimators import Cloud, estimate
 from gpfp.positioning.fit_check import FitCheck
 from gpfp.positioning.fixes import Fixes, fix_table, level_columns
 from gpfp.positioning.heard import Block, Heard, Matcher
-from gpfp.positioning.likelihoods import papers_likelihood
+from gpfp.positioning.likelihoods import Gaussian, papers_likelihood
 from gpfp.positioning.priors import Footprint, Prior, parse_prior
+from gpfp.positioning.tiles import FEWEST_CELLS, SCANS_AT_ONCE, Tiles
 from gpfp.progress import progress
 from gpfp.radio_map import RadioMap
 from gpfp.readers import Source, read_scans
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 # Scans times cells in one step: what stays in a core's cache.
 VALUES_A_CHUNK = 2**18
 # Cells this many nats below the best are left out of a fix. The mean feels far cells; the median hardly does.
-DEPTH = {"mean": 18.0, "median": 9.0, "map": 9.0}
+DEPTH = {"mean": 16.0, "median": 9.0, "map": 9.0}
 
 
 class Positioner:
@@ -59,6 +60,7 @@ class Positioner:
             np.zeros(len(floor.cells), np.float32) + sum(prior.of_cells(radio_map, level) for prior in self.priors)
             for level, floor in enumerate(radio_map.floors)
         ]
+        self._scan_priors = [prior for prior in self.priors if type(prior).of_scans is not Prior.of_scans]
         self.levels = [level for level, prior in enumerate(self.cell_priors) if prior.max() > -np.inf]
         if not self.levels:
             (x0, y0), (x1, y1) = np.quantile(np.concatenate([floor.cells for floor in radio_map.floors]), [0, 1], 0)
@@ -107,10 +109,10 @@ class Positioner:
         poor = self.fit_check.poor(known, unknown, fixes)
         return fix_table(fixes, scans, (known, unknown), self._labels, self.map.conventions, poor)
 
-    def chunks(self, heard: Heard) -> list[np.ndarray]:
+    def chunks(self, heard: Heard, least: int = 4) -> list[np.ndarray]:
         """The scans that heard something, in groups that hear alike and so need the same floors and rows."""
         rows = np.flatnonzero(heard.counts)
-        size = max(4, VALUES_A_CHUNK // max(len(floor.cells) for floor in self.map.floors))
+        size = max(least, VALUES_A_CHUNK // max(len(floor.cells) for floor in self.map.floors))
         if len(rows) > size:
             loudest = heard.rss == np.repeat(np.maximum.reduceat(heard.rss, heard.starts[rows]), heard.counts[rows])
             ap = np.zeros(len(heard), int)
@@ -124,10 +126,8 @@ class Positioner:
         for level, scans, values in blocks:
             if self.priors:
                 values += self.cell_priors[level]
-            part = heard if len(scans) == len(heard) else None
-            for prior in self.priors:
-                if type(prior).of_scans is not Prior.of_scans:
-                    values += prior.of_scans(self.map, level, part or heard.take(scans))
+            for prior in self._scan_priors:
+                values += prior.of_scans(self.map, level, heard.take(scans))
         return blocks
 
     def probabilities(self, heard: Heard) -> np.ndarray:
@@ -146,11 +146,29 @@ class Positioner:
         return values
 
     def fixes(self, heard: Heard) -> Fixes:
-        fixes, chunks = Fixes.empty(len(heard)), self.chunks(heard)
-        parts = in_threads(lambda rows: self.summarise(self.log_posterior(heard.take(rows)), len(rows)), chunks)
-        for rows, part in zip(chunks, _shown(parts, len(chunks)), strict=True):
+        tiles = self._tiles if len(heard) > SCANS_AT_ONCE else None  # a few scans do not repay the tiling
+        fixes, chunks = Fixes.empty(len(heard)), self.chunks(heard, SCANS_AT_ONCE if tiles else 4)
+
+        def locate_chunk(rows: np.ndarray) -> Fixes:
+            if tiles is None:
+                return self.summarise(self.log_posterior(heard.take(rows)), len(rows))
+            part = Fixes.empty(len(rows))
+            cloud, part.cell[:] = tiles.cloud(heard.take(rows), DEPTH[self.estimator])
+            part.level[:], part.level_probability[:] = 0, 1
+            self._place(part, np.arange(len(rows)), 0, cloud)
+            return part
+
+        for rows, part in zip(chunks, _shown(in_threads(locate_chunk, chunks), len(chunks)), strict=True):
             fixes.put(rows, part)
         return fixes
+
+    @cached_property
+    def _tiles(self) -> Tiles | None:
+        likelihood, prior = self.likelihood, self.cell_priors[0]
+        suits = len(self.map.floors) == 1 and len(prior) >= FEWEST_CELLS and not self._scan_priors
+        if suits and isinstance(likelihood, Gaussian) and likelihood.variance:
+            return Tiles(likelihood, likelihood.variance, prior)
+        return None
 
     def summarise(self, blocks: Sequence[Block], count: int) -> Fixes:
         """Each scan's fix, on its most probable floor; for `map`, on the floor of its most probable cell."""
