@@ -2,8 +2,9 @@
 
 For a scan with readings r, and a cell with means m, variances v and detection rates p, the terms are
 
-    absolute  -1/2 sum u (r - m)² / v           over heard APs; u is w, and more for strong readings
-    relative  the same, with one offset of all readings, the phone's gain, integrated out
+    relative  -1/2 sum u (r - m - g)² / v       over heard APs, with the phone's gain g integrated out;
+                                                u is w, and more for strong readings
+    absolute  the same, for a phone that is most likely the survey's own (g = 0)
     spread    -1/2 sum w log v
     heard     sum w log p
     count     -(sum w) log (sum of all p)       with `heard`, a multinomial: the heard set given its size
@@ -28,7 +29,10 @@ PRECISION, PULL, SQUARE, LOG_VARIANCE, LOG_HEARD, LOG_SILENT = range(6)
 
 # An AP may be new here, or switched off: no detection rate is taken to be 0 or 1.
 LEAST_DETECTION, MOST_DETECTION = 0.003, 0.9
-GAIN_VARIANCE = 16.0
+GAIN_VARIANCE, OTHER_PHONE_LOG_ODDS = 16.0, -3.0
+# Where the survey never heard an AP that its surroundings say is loud, the AP was probably off. From this many dB
+# above a weak reading to twice as many, the map grows up to this much less sure of its level and of its silence.
+ABSENT_DB, ABSENT_VARIANCE, ABSENT_DETECTION = 15.0, 300.0, 0.5
 # A reading this far above a weak one has strength 1, and counts 1 + STRONG_BONUS times.
 STRONG_DB, STRONG_BONUS = 30.0, 0.8
 # A scan's own misfit sets its temperature, against this many votes for the usual one.
@@ -53,6 +57,18 @@ def part(heard: Heard, votes: Votes, scans: np.ndarray) -> tuple[Heard, Votes]:
     return heard.take(scans), Votes(*(column[entries] for column in votes))
 
 
+def _offset_evidence(pull: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """The log Bayes factor for a common offset, from sums of u (r - m) / v and u / v, which it overwrites."""
+    precision *= np.float32(GAIN_VARIANCE)
+    precision += 1
+    pull *= pull
+    pull /= precision
+    pull *= np.float32(GAIN_VARIANCE)
+    pull -= np.log(precision, out=precision)
+    pull /= 2
+    return pull
+
+
 class Calibrated(Likelihood):
     def __init__(self, radio_map: RadioMap) -> None:
         super().__init__(radio_map)
@@ -63,19 +79,25 @@ class Calibrated(Likelihood):
         self._totals: dict[int, np.ndarray] = {}
 
     def blocks(self, heard: Heard, levels: Sequence[int]) -> list[Block]:
-        votes = self.votes(heard)
-        floors = self.candidates(heard, votes, levels)
-        parts = [part(heard, votes, scans) for _, scans in floors]
-        blocks = [
-            Block(level, scans, self.weighted(level, *own, self.weights[:-1]))
-            for (level, scans), own in zip(floors, parts, strict=True)
-        ]
-        factor = self.inverse_temperature(heard, votes, blocks).astype(np.float32)
-        for (level, scans, values), (own, _) in zip(blocks, parts, strict=True):
+        blocks, factor = self.untempered(heard, self.votes(heard), levels)
+        for level, scans, values in blocks:
             values *= factor[scans, None]
             if self.weights[-1]:
-                values += np.float32(self.weights[-1]) * self.likeness.score(level, own)
+                values += np.float32(self.weights[-1]) * self.likeness.score(level, heard.take(scans))
         return blocks
+
+    def untempered(self, heard: Heard, votes: Votes, levels: Sequence[int]) -> tuple[list[Block], np.ndarray]:
+        """The weighted sums, and each scan's inverse temperature."""
+        blocks = [
+            Block(level, scans, self.weighted(level, *part(heard, votes, scans), self.weights[:-1]))
+            for level, scans in self.candidates(heard, votes, levels)
+        ]
+        count, misfit = (
+            heard.total(votes.weight),
+            heard.total(votes.weight * self._squares_at_best(heard, votes, blocks)),
+        )
+        temperature = np.sqrt(np.maximum(count, 1) * (misfit + USUAL_MISFIT_VOTES) / (count + USUAL_MISFIT_VOTES))
+        return blocks, (1 / temperature).astype(np.float32)
 
     def votes(self, heard: Heard) -> Votes:
         weight = np.ones(len(heard.ap))
@@ -109,22 +131,20 @@ class Calibrated(Likelihood):
             (LOG_HEARD, detected * w),
             (LOG_SILENT, -silent * self.share[heard.ap]),
         ]
-        offset = [[(PRECISION, u * r), (PULL, -u)], [(PRECISION, u)]] if gain else []
+        offset = [[(PRECISION, u * r), (PULL, -u)], [(PRECISION, u)]] if misfit else []
         values, *of_offset = heard.sums(self.tables(level), self.rows[level, heard.ap], linear, *offset)
-        if gain:
-            pull, precision = of_offset
-            precision += np.float32(1 / GAIN_VARIANCE)
-            pull *= pull
-            pull /= precision
-            pull -= np.log(precision, out=precision)
-            pull *= np.float32(gain / 2)
-            values += pull
+        if misfit:
+            gained = _offset_evidence(*of_offset)
+            if absolute:  # log(1 + odds * evidence)
+                doubt = gained + np.float32(OTHER_PHONE_LOG_ODDS)
+                values += np.float32(absolute) * np.maximum(doubt, np.log(1 + np.exp(np.minimum(doubt, 20))))
+            values += np.float32(gain) * gained
         sizes = np.array([-count * heard.total(w), np.full(len(heard), silent)], np.float32)
         values += np.einsum("ks,kc->sc", sizes, self._totals[level])
         return values
 
-    def inverse_temperature(self, heard: Heard, votes: Votes, blocks: Sequence[Block]) -> np.ndarray:
-        """[S]"""
+    def _squares_at_best(self, heard: Heard, votes: Votes, blocks: Sequence[Block]) -> np.ndarray:
+        """[E] squared standard scores at each scan's best cell, less the scan's common offset."""
         top, precision, pull = np.full(len(heard), -np.inf), *np.zeros((2, len(heard.ap)))
         for level, scans, values in blocks:
             cell = values.argmax(axis=1)
@@ -135,9 +155,8 @@ class Calibrated(Likelihood):
             at = self.rows[level, heard.ap[entries]], np.repeat(cell[better], heard.counts[scans[better]])
             precision[entries], pull[entries] = self.tables(level)[PRECISION][at], self.tables(level)[PULL][at]
         residual, weight = votes.level - pull / precision, votes.weight * precision
-        offset = heard.total(weight * residual) ** 2 / (heard.total(weight) + 1 / GAIN_VARIANCE)
-        misfit, count = heard.total(weight * residual**2) - offset, heard.total(votes.weight)
-        return (np.maximum(count, 1) * (misfit + USUAL_MISFIT_VOTES) / (count + USUAL_MISFIT_VOTES)) ** -0.5
+        offset = heard.total(weight * residual) / (heard.total(weight) + 1 / GAIN_VARIANCE)
+        return precision * (residual - offset[heard.scan]) ** 2
 
     @cached_property
     def _best_detection(self) -> np.ndarray:
@@ -158,11 +177,15 @@ class Calibrated(Likelihood):
         # The map's own uncertainty is left out: it would favour the places where an AP was never heard.
         variance = self.padded(floor.noise_variance, self._usual_noise) - np.float32(shared)
         variance *= np.float32(self.map.calibration.inflation)
+        loud = np.flatnonzero(mean > ABSENT_DB)
+        absent = np.minimum(mean.flat[loud] / ABSENT_DB - 1, 1) * (1 - detection.flat[loud]) ** 8
+        variance.flat[loud] += ABSENT_VARIANCE * absent
         np.divide(1, variance, out=tables[PRECISION])
         np.multiply(mean, tables[PRECISION], out=tables[PULL])
         np.multiply(mean, tables[PULL], out=tables[SQUARE])
         np.log(variance, out=tables[LOG_VARIANCE])
-        np.log(detection + np.float32(LEAST_DETECTION), out=tables[LOG_HEARD])
+        np.add(detection, np.float32(LEAST_DETECTION), out=tables[LOG_HEARD]).flat[loud] += ABSENT_DETECTION * absent
+        np.log(tables[LOG_HEARD], out=tables[LOG_HEARD])
         np.log(1 - np.float32(MOST_DETECTION) * detection, out=tables[LOG_SILENT])
         share = np.append(self.share[floor.aps], 0).astype(np.float32)
         heard, silent = (np.einsum("a,ac->c", share, table) for table in (detection, tables[LOG_SILENT]))

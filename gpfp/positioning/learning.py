@@ -56,8 +56,12 @@ def learn(trials: Sequence[Trial], groups: int, learn_prior: bool, seed: int) ->
     calibration = Calibration(USUAL_WEIGHTS, inflation=inflation)
     samples = list(in_threads(lambda trial: _sample(trial, calibration, seed), trials))
     first = trials[0].map
-    weights = _best_weights(Sample(*map(np.concatenate, zip(*samples, strict=True))), first, learn_prior).tolist()
-    calibration = replace(calibration, weights=tuple(weights[: len(TERMS)]), prior_weights=tuple(weights[len(TERMS) :]))
+    weights = _best_weights(Sample(*map(np.concatenate, zip(*samples, strict=True))), first, learn_prior)
+    # Held-out scans share the survey's days and phones, and later ones will not: go only half of the way.
+    weights[: len(TERMS)] = (weights[: len(TERMS)] + USUAL_WEIGHTS) / 2
+    calibration = replace(
+        calibration, weights=tuple(weights[: len(TERMS)].tolist()), prior_weights=tuple(weights[len(TERMS) :].tolist())
+    )
     outcomes = np.concatenate([_outcomes(trial, calibration) for trial in trials], axis=1)
     error, spread, right_floor, misfit, unlikeness = outcomes
     factor = _covering(error / spread, groups)
@@ -129,15 +133,12 @@ def _sample(trial: Trial, calibration: Calibration, seed: int) -> Sample:
 
 def _term_blocks(likelihood: Calibrated, heard: Heard, levels: list[int]) -> list[Block]:
     """Blocks of [terms, S, C], tempered as they would be under the usual weights."""
-    votes, blocks, usual = likelihood.votes(heard), [], []
-    for level, scans in likelihood.candidates(heard, votes, levels):
+    votes, blocks = likelihood.votes(heard), []
+    floors, factor = likelihood.untempered(heard, votes, levels)
+    for level, scans, _ in floors:
         own = part(heard, votes, scans)
-        terms = [likelihood.weighted(level, *own, unit) for unit in np.eye(len(TERMS) - 1)]
+        terms = [likelihood.weighted(level, *own, unit) * factor[scans, None] for unit in np.eye(len(TERMS) - 1)]
         blocks.append(Block(level, scans, np.stack([*terms, likelihood.likeness.score(level, own[0])])))
-        usual.append(Block(level, scans, np.tensordot(USUAL[: len(TERMS) - 1], blocks[-1].values[:-1], 1)))
-    factor = likelihood.inverse_temperature(heard, votes, usual).astype(np.float32)
-    for _, scans, values in blocks:
-        values[:-1] *= factor[scans, None]
     return blocks
 
 

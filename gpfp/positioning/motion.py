@@ -132,4 +132,6 @@ def _stairs(radio_map: RadioMap, starts: np.ndarray) -> sparse.csr_array | None:
         return None
     alone = np.setdiff1d(np.arange(starts[-1]), np.concatenate(origin))
     rows, columns = np.concatenate([*to, alone]), np.concatenate([*origin, alone])
-    return sparse.csr_array(((1 / np.bincount(columns)[columns]).astype(np.float32), (rows, columns)))
+    return sparse.csr_array(
+        ((1 / np.bincount(columns)[columns]).astype(np.float32), (rows, columns)), shape=(starts[-1],) * 2
+    )
