@@ -1,22 +1,20 @@
 """Survey to calibrated RadioMap: joins the models and positioning."""
 
 import logging
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
+from scipy import sparse
 
 from gpfp import grid
 from gpfp.calibration import Calibration
+from gpfp.cross_validation import FEWEST_GROUPS, FEWEST_SCANS, calibrate_on_folds, calibration_levels, choose_folds
 from gpfp.errors import InputError
 from gpfp.floor_map import FloorMap
 from gpfp.floor_plan import FloorPlan
-from gpfp.holdout import Groups, fold_numbers, scan_groups
-from gpfp.positioning.heard import Matcher
-from gpfp.positioning.learning import Trial, learn, track_radius_factor
 from gpfp.progress import progress
 from gpfp.radio_map import RadioMap
 from gpfp.readers import Source, read_survey
@@ -33,21 +31,7 @@ log = logging.getLogger("gpfp")
 
 Plans = FloorPlan | Mapping[Any, FloorPlan] | None
 
-FEWEST_GROUPS, FEWEST_SCANS = 10, 30
-# Folds are fitted until they hold this many scans and points, and calibration uses at most MOST_SCANS of them.
-ENOUGH_SCANS, ENOUGH_POINTS, MOST_SCANS = 700, 250, 1200
-# On a campus, calibration uses as many neighbouring floors as have this many values.
-CALIBRATION_VALUES = 12_000_000
-TRACKED_SCANS = 200
-"""Of each fold."""
 READINGS_A_JOB = 500_000
-
-
-class Folds(NamedTuple):
-    groups: Groups
-    number: np.ndarray
-    """[scans]"""
-    used: int
 
 
 def fit(
@@ -79,22 +63,27 @@ def fit(
     names = labels.to_dict("records") or [{}]
     plans = _floor_plans(floor_plan, names)
     cell, cells = _lay_out(points, [len(floor) for floor in aps], spacing, cell, plans)
-    folds = _folds(raw, sum(map(len, points)), settings)
-    calibrated = _calibration_levels([len(a) * len(c) for a, c in zip(aps, cells, strict=True)])
+    folds = choose_folds(raw, sum(map(len, points)), settings)
+    calibrated = calibration_levels([len(a) * len(c) for a, c in zip(aps, cells, strict=True)])
+
+    gains = scan_gains(raw, spacing) if model == "hgp" else np.zeros(len(raw))
+    weak = float(np.quantile(raw.readings.data - np.repeat(gains, raw.heard_counts), 0.02))
+
+    def levelled(level: int) -> sparse.csr_array:
+        readings = raw.readings[rows[level]][:, aps[level]]
+        readings.data -= np.repeat(gains[rows[level]], np.diff(readings.indptr))
+        return readings
 
     from gpfp.floor_fitting import FloorSurvey, Job  # imports TensorFlow, so only once the input is known to be good
     from gpfp.models.base import Context
 
-    gains = scan_gains(raw, spacing) if model == "hgp" else np.zeros(len(raw))
-    readings = raw.readings.copy()
-    readings.data -= np.repeat(gains, raw.heard_counts)
-    context = Context(settings, spacing, float(np.quantile(readings.data, 0.02)))
+    context = Context(settings, spacing, weak)
     floors = [
         FloorSurvey(
             names[n],
             aps[n],
             xy[at],
-            readings[at][:, aps[n]],
+            levelled(n),
             folds.number[at],
             folds.used * (n in calibrated),
             cells[n],
@@ -114,21 +103,24 @@ def fit(
         tuple(floor[0] for floor in maps),
         cell,
         spacing,
-        context.weak,
+        weak,
         settings,
         float(gains.var()),
         twin_radios(raw),
         Calibration(speed=walking_speed(raw)),
         conventions=raw.conventions,
     )
-    radio_map = _calibrated(radio_map, raw, level, folds, {n: maps[n][1:] for n in calibrated})
+    radio_map = calibrate_on_folds(radio_map, raw, level, folds, {n: maps[n][1:] for n in calibrated})
     log.info("%s", summary(radio_map))
     return radio_map
 
 
 def _usable(survey: Survey) -> Survey:
     """Without cached copies, scans that heard nothing and APs that were never heard."""
-    copies, silent = cached_copies(survey, same_place="trajectory" not in survey.scans), survey.heard_counts == 0
+    copies, silent = cached_copies(survey), survey.heard_counts == 0
+    # A copy at the next point is a stale scan with a wrong label; but if most points are copies, the signal is flat.
+    if copies.any() and len(distinct_rows(survey.xy[~copies])[0]) < len(distinct_rows(survey.xy)[0]) / 5:
+        copies = cached_copies(survey, same_place=True)
     if silent.all():
         raise InputError("no scan of the survey heard any AP")
     if copies.any() or silent.any():
@@ -165,20 +157,6 @@ def _lay_out(
     return cell, [grid.cells_in(area, xy, cell, plan) for area, xy, plan in zip(areas, points, plans, strict=True)]
 
 
-def _folds(survey: Survey, points: int, settings: Settings) -> Folds:
-    groups = scan_groups(survey)
-    # A deep GP trains afresh for each fold, so it gets a few large ones.
-    count, most = (5, 2) if settings.model == "dgp" else (10, 10)
-    needed = math.ceil(count * max(ENOUGH_SCANS / len(survey), ENOUGH_POINTS / points))
-    possible = settings.calibrate and groups.size >= FEWEST_GROUPS and len(survey) >= FEWEST_SCANS
-    return Folds(groups, fold_numbers(groups, count, settings.seed), min(needed, most) * possible)
-
-
-def _calibration_levels(values: Sequence[int]) -> list[int]:
-    outwards = np.argsort(np.abs(np.arange(len(values)) - np.argmax(values)), kind="stable")
-    return sorted(outwards[: max(3, (np.cumsum(np.array(values)[outwards]) <= CALIBRATION_VALUES).sum())].tolist())
-
-
 def _run(jobs: Sequence["Job"], scheduler: Any) -> Iterator[list[list[FloorMap]]]:
     from gpfp.cluster import on_cluster
     from gpfp.floor_fitting import fit_floors
@@ -187,32 +165,6 @@ def _run(jobs: Sequence["Job"], scheduler: Any) -> Iterator[list[list[FloorMap]]
         for result in map(fit_floors, jobs) if scheduler is None else on_cluster(fit_floors, jobs, scheduler):
             bar.update()
             yield result
-
-
-def _calibrated(
-    radio_map: RadioMap, survey: Survey, level: np.ndarray, folds: Folds, fold_maps: dict[int, list[FloorMap]]
-) -> RadioMap:
-    held = np.flatnonzero((folds.number < folds.used) & np.isin(level, list(fold_maps)))
-    if not len(held):
-        return radio_map
-    seed = radio_map.settings.seed if radio_map.settings else 0
-    held = np.sort(np.random.default_rng(seed).permutation(held)[:MOST_SCANS])
-    matcher, trials, walks = Matcher(radio_map.aps), [], []
-    for fold in np.unique(folds.number[held]):
-        rows = held[folds.number[held] == fold]
-        without, scans = replace(radio_map, floors=tuple(maps[fold] for maps in fold_maps.values())), survey.take(rows)
-        trials.append(Trial(without, matcher.split(scans)[0], scans.xy, np.searchsorted(list(fold_maps), level[rows])))
-        walks.append(
-            survey.take(np.flatnonzero((folds.number == fold) & np.isin(level, list(fold_maps)))[:TRACKED_SCANS])
-        )
-    groups = len(np.unique(folds.groups.number[held]))
-    calibration, mismatch = learn(trials, groups, folds.groups.kind != "points", seed)
-    held_out = calibration.held_out | {"kind": folds.groups.kind, "groups": groups}
-    calibration = replace(calibration, held_out=held_out, speed=radio_map.calibration.speed)
-    if folds.groups.kind != "points":
-        maps = [replace(trial.map, calibration=calibration) for trial in trials]
-        calibration = replace(calibration, track_radius_factor=track_radius_factor(maps, walks, groups))
-    return replace(radio_map, calibration=calibration, mismatch=mismatch)
 
 
 def summary(radio_map: RadioMap) -> str:

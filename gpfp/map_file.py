@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,18 +16,18 @@ from gpfp.files import PathLike, whole_file
 FORMAT, VERSION = "gpfp radio map", 1
 CHUNK = 2**16
 
-Variable = tuple[tuple[str, ...], np.ndarray, dict[str, str]]
-"""Dimensions, values and attributes."""
+Variable = tuple[str, tuple[str, ...], np.ndarray, str]
+"""Name, dimensions, values and units."""
 
 
-def write(path: PathLike, variables: Mapping[str, Variable], description: dict[str, Any]) -> None:
+def write(path: PathLike, variables: Iterable[Variable], description: dict[str, Any]) -> None:
     import h5netcdf  # only writing needs it, and `locate` has to start fast
 
     # Built in memory: HDF5 does not survive a full disk.
     image = io.BytesIO()
     with h5netcdf.File(image, "w") as file:
         file.attrs.update(format=FORMAT, format_version=VERSION, description=json.dumps(description))
-        for name, (dimensions, values, attributes) in variables.items():
+        for name, dimensions, values, units in variables:
             for dimension, size in zip(dimensions, values.shape, strict=True):
                 if dimension not in file.dimensions:
                     file.dimensions[dimension] = size
@@ -37,7 +37,9 @@ def write(path: PathLike, variables: Mapping[str, Variable], description: dict[s
             if values.size and not text:
                 options = options | {"fletcher32": True}
             dtype = h5py.string_dtype() if text else values.dtype
-            file.create_variable(name, dimensions, dtype, data=values, **options).attrs.update(attributes)
+            file.create_variable(name, dimensions, dtype, data=values, **options).attrs.update(
+                {"units": units} if units else {}
+            )
     with whole_file(path) as scratch:
         scratch.write_bytes(image.getbuffer())
 

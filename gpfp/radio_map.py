@@ -1,5 +1,6 @@
 """RadioMap: mean, variance and detection rate per AP over a grid. The one thing that passes from fitting to use."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
@@ -95,27 +96,28 @@ class RadioMap:
 
     def save(self, path: PathLike) -> None:
         """Write the map as NetCDF, whole or not at all."""
-        floors, twins = self.floors, sparse.coo_array(self.twins if self.twins is not None else (1, 1))
-        extras = [_extras(floor) for floor in floors]
-        variables: dict[str, map_file.Variable] = {
-            "ap": (("ap",), np.array(self.aps, object), {}),
-            "ap_count": (("level",), np.array([len(floor.aps) for floor in floors]), {}),
-            "cell_count": (("level",), np.array([len(floor.cells) for floor in floors]), {}),
-            "row_ap": (("row",), joined([floor.aps for floor in floors]), {}),
-            "x": (("cell",), joined([floor.cells[:, 0] for floor in floors]), {"units": "m"}),
-            "y": (("cell",), joined([floor.cells[:, 1] for floor in floors]), {"units": "m"}),
-            "twins": (("twin", "twin_field"), np.column_stack([twins.row, twins.col, twins.data]), {}),
-        }
-        for dimension, names in (("value", MAPS), ("cell", CELL_VALUES)):
-            for name, units in names.items():
-                variables[name] = (dimension,), joined([getattr(floor, name) for floor in floors]), {"units": units}
-        for name in sorted({name for extra in extras for name in extra}):
-            variables[name] = (f"{name}_value",), joined([extra[name] for extra in extras if name in extra]), {}
+        extras = [_extras(floor) for floor in self.floors]
         description = {name: getattr(self, name) for name in ("cell", "spacing", "weak", "gain_variance")}
         description |= {name: (part := getattr(self, name)) and asdict(part) for name in _PARTS}
-        description["levels"] = [floor.label for floor in floors]
+        description["levels"] = [floor.label for floor in self.floors]
         description["shapes"] = [{name: array.shape for name, array in extra.items()} for extra in extras]
-        map_file.write(path, variables, description)
+        map_file.write(path, self._variables(extras), description)
+
+    def _variables(self, extras: list[dict[str, np.ndarray]]) -> Iterator[map_file.Variable]:
+        """One at a time, since each is a copy."""
+        floors, twins = self.floors, sparse.coo_array(self.twins if self.twins is not None else (1, 1))
+        yield "ap", ("ap",), np.array(self.aps, object), ""
+        yield "ap_count", ("level",), np.array([len(floor.aps) for floor in floors]), ""
+        yield "cell_count", ("level",), np.array([len(floor.cells) for floor in floors]), ""
+        yield "row_ap", ("row",), joined([floor.aps for floor in floors]), ""
+        yield "twins", ("twin", "twin_field"), np.column_stack([twins.row, twins.col, twins.data]), ""
+        for axis, name in enumerate("xy"):
+            yield name, ("cell",), joined([floor.cells[:, axis] for floor in floors]), "m"
+        for dimension, names in (("value", MAPS), ("cell", CELL_VALUES)):
+            for name, units in names.items():
+                yield name, (dimension,), joined([getattr(floor, name) for floor in floors]), units
+        for name in sorted({name for extra in extras for name in extra}):
+            yield name, (f"{name}_value",), joined([extra[name] for extra in extras if name in extra]), ""
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

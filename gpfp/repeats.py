@@ -69,7 +69,8 @@ class PointStatistics:
         pairs, entry, count = np.unique(pair, return_inverse=True, return_counts=True)
         mean = np.bincount(entry, readings.data) / count
         scatter = np.bincount(entry, (readings.data - mean[entry]) ** 2)
-        return cls(points, scans, *np.divmod(pairs, len(points)), count, mean, scatter, readings.shape[1])
+        ap, at, count = np.array([*np.divmod(pairs, len(points)), count], np.int32)
+        return cls(points, scans, ap, at, count, mean, scatter, readings.shape[1])
 
     @cached_property
     def starts(self) -> np.ndarray:

@@ -161,7 +161,8 @@ def test_a_shift_of_the_coordinates_changes_no_prediction(building):
     table, shift = building(40, 2), np.array([-7000.0, 4.9e6])
     here, there = (
         gpfp.predict(
-            gpfp.fit(table.assign(x=table["x"] + dx, y=table["y"] + dy), "gp", calibrate=False), PLACES + (dx, dy)
+            gpfp.fit(table.assign(x=table["x"] + dx, y=table["y"] + dy), "gp", calibrate=False),
+            np.add(PLACES, (dx, dy)),
         )
         for dx, dy in (0 * shift, shift)
     )

@@ -13,7 +13,7 @@ ELEMENTS_A_BATCH, ELEMENTS_A_CALL = 2**18, 20_000
 # A region's points and its halo, as a multiple of its own points.
 HALO = 1.8
 # Every region also gets this many points from all over the floor, so that an AP which it never heard fades as it would.
-FAR_POINTS = 48
+FAR_POINTS = 32
 
 
 class Batch(NamedTuple):

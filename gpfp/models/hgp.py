@@ -23,7 +23,7 @@ from gpfp.repeats import PointStatistics
 from gpfp.smoothing import Neighbours, spread_over
 
 CORE = ExactGP("Matern12", tf.float32)
-USUAL_SIZE = 200
+USUAL_SIZE = 130
 # Four numbers a floor need no more readings than this, in blocks no larger.
 SCORED_ENTRIES, SCORED_SIZE = 6000, 100
 PRIOR_SPREAD = np.array([1.5, 1.5, 1.5, 2.0])
@@ -52,7 +52,7 @@ def fit(
         trend = _trend(surprise, expected)
         surprise = np.minimum(surprise / _loudness_factor(expected, trend), LARGEST_SURPRISE)
         smoothing = _best_smoothing(floor, surprise, context.spacing) if like is None else like[number]["smoothing"]
-        return parameters | {"surprise": surprise, "trend": trend, "smoothing": smoothing}
+        return parameters | {"surprise": surprise.astype(np.float32), "trend": trend, "smoothing": smoothing}
 
     return list(in_threads(fit_floor, range(len(floors))))
 

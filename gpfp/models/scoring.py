@@ -43,7 +43,10 @@ class Problems:
         """One for each AP and region. A part is a floor's statistics, regions [P], prior means and groups [A]."""
         columns: list[tuple[np.ndarray, ...]] = []
         for floor, region, prior_mean, group in parts:
-            key = floor.ap * (region.max() + 1) + region[floor.point] * divided_aps(floor, region)[floor.ap]
+            key = (
+                floor.ap.astype(np.int64) * (region.max() + 1)
+                + region[floor.point] * divided_aps(floor, region)[floor.ap]
+            )
             order = np.argsort(key, kind="stable")
             _, first, sizes = np.unique(key, return_index=True, return_counts=True)
             entries = floor.points[floor.point], floor.mean - prior_mean[floor.ap], floor.count, floor.scatter
