@@ -25,7 +25,7 @@ PEERS = {
     "scikit-learn loop": (bench_peers.sklearn_loop, "gp", 40),
     "GPyTorch batched": (bench_peers.gpytorch_batches, "gp", 400),
     "NumPy grid search": (bench_peers.grid_search, "gp", None),
-    "GPflux loop": (bench_peers.gpflux_loop, "dgp", 5),
+    "GPflux loop": (bench_peers.gpflux_loop, "dgp", 4),
 }
 FEWEST_READINGS_FOR_GPFLUX = 25
 

@@ -6,8 +6,42 @@ Names are imported when first used, so that `import gpfp` is instant and only fi
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # the same names, for type checkers and editors
+    from gpfp.analysis.comparison import compare as compare
+    from gpfp.analysis.levene import levene_table as levene_table
+    from gpfp.analysis.metrics import evaluate as evaluate
+    from gpfp.analysis.planning import plan as plan
+    from gpfp.analysis.reliability import score_posteriors as score_posteriors
+    from gpfp.analysis.reliability import score_readings as score_readings
     from gpfp.errors import InputError as InputError
+    from gpfp.fitting import fit as fit
+    from gpfp.holdout import split as split
+    from gpfp.importing import import_map as import_map
+    from gpfp.positioning.knn import knn as knn
+    from gpfp.positioning.positioner import Positioner as Positioner
+    from gpfp.positioning.positioner import locate as locate
+    from gpfp.positioning.tracking import Tracker as Tracker
+    from gpfp.positioning.tracking import track as track
+    from gpfp.prediction import as_gpflow as as_gpflow
+    from gpfp.prediction import predict as predict
+    from gpfp.radio_map import RadioMap as RadioMap
+    from gpfp.radio_map import load as load
+    from gpfp.readers import read_floor_plan as read_floor_plan
+    from gpfp.readers import read_scans as read_scans
+    from gpfp.readers import read_survey as read_survey
+    from gpfp.readers import write_survey as write_survey
+    from gpfp.report.fix_plots import plot_errors as plot_errors
+    from gpfp.report.fix_plots import plot_posterior as plot_posterior
+    from gpfp.report.fix_plots import plot_track as plot_track
+    from gpfp.report.map_plots import plot_map as plot_map
+    from gpfp.report.map_plots import plot_maps as plot_maps
+    from gpfp.report.map_plots import plot_plan as plot_plan
+    from gpfp.report.page import write_report as write_report
+    from gpfp.report.score_plots import plot_calibration as plot_calibration
+    from gpfp.report.score_plots import plot_error_cdf as plot_error_cdf
+    from gpfp.report.score_plots import plot_levene as plot_levene
+    from gpfp.report.score_plots import plot_spread as plot_spread
+    from gpfp.survey import Survey as Survey
 
 _HOMES = {
     "InputError": "errors",

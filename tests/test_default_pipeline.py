@@ -106,7 +106,6 @@ def test_cached_copies_do_not_shrink_the_variance(building, model):
 
 
 def test_a_tiny_survey_gets_cautious_settings_and_is_told(building, caplog):
-    logging.getLogger("gpfp").propagate = True
     with caplog.at_level(logging.INFO, "gpfp"):
         radio_map = gpfp.fit(building(7, 2))
     assert "too small to calibrate" in caplog.text

@@ -182,3 +182,10 @@ def test_later_fits_trace_nothing_and_keep_no_tensors(building, model, monkeypat
 
     first = live_after(20)
     assert live_after(45) <= first
+
+
+@pytest.mark.parametrize("model", ["gp", "hgp", "dgp"])
+def test_equal_repeats_of_a_weak_ap_do_not_make_its_variance_vanish(building, model, monkeypatch):
+    monkeypatch.setattr("gpfp.models.dgp.MOST_STEPS", 300)
+    table = building(12, 15).iloc[:, :6].assign(weak=lambda scans: np.where(scans.index < 45, -91.0, np.nan))
+    assert gpfp.fit(table, model, calibrate=False).floors[0].noise_variance[-1].min() > 0.1

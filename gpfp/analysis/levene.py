@@ -11,7 +11,7 @@ from gpfp.survey import Survey
 FEWEST_REPEATS = 5
 FALSE_DISCOVERY_RATE = 0.05
 RESIDUALS_A_BIN = 20
-NEIGHBOURS = 4
+MOST_BINS, NEIGHBOURS = 8, 4
 
 AT_POINTS = (
     f"Levene's test, median-centred, across survey points with {FEWEST_REPEATS} or more readings, cached copies "
@@ -57,11 +57,13 @@ def binned_residuals(readings: pd.DataFrame) -> pd.DataFrame:
         if len(part) < 2 * RESIDUALS_A_BIN:
             continue
         xy, value = part[["x", "y"]].to_numpy(), part["value"].to_numpy()
-        tree = KDTree(xy, leafsize=2 * RESIDUALS_A_BIN)
+        tree = KDTree(xy, leafsize=2)
         # Residuals that share neighbours are correlated, which would make the test too eager: use every other point.
         tested, others = tree.indices[::2], tree.indices[1::2]
         near = others[KDTree(xy[others]).query(xy[tested], NEIGHBOURS)[1]]
-        bins = np.arange(len(tested)) // (RESIDUALS_A_BIN // 2) + level * len(readings)
+        bins = np.arange(len(tested)) * min(MOST_BINS, len(part) // RESIDUALS_A_BIN) // len(tested) + level * len(
+            readings
+        )
         parts.append(part.iloc[tested].assign(value=value[tested] - value[near].mean(axis=1), group=bins))
     return pd.concat(parts, ignore_index=True)
 

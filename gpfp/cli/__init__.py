@@ -26,7 +26,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     log = logging.getLogger("gpfp")
-    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    log.addHandler(handler := logging.StreamHandler(sys.stderr))
     log.setLevel(logging.INFO)
     try:
         options.run(options)
@@ -36,4 +36,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("gpfp: interrupted", file=sys.stderr)
         return 130
+    except MemoryError:
+        print("gpfp: error: out of memory; try a larger --cell, or fewer scans at once", file=sys.stderr)
+        return 1
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(logging.NOTSET)
     return 0

@@ -3,15 +3,11 @@
 import argparse
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+from gpfp.cli.floor_plans import add_plan_options, plan_files, read_plans
 from gpfp.cli.parsing import Commands, add_command, add_output
 from gpfp.cli.reading import add_reading_options, reading_options
-from gpfp.errors import InputError
 from gpfp.settings import MODELS, NOISES
-
-if TYPE_CHECKING:
-    from gpfp.survey import Survey
 
 log = logging.getLogger("gpfp")
 
@@ -26,14 +22,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--layers", type=int, default=2, metavar="N", help="of dgp: 1, 2 (default) or 3")
     parser.add_argument("--noise", choices=NOISES, default=NOISES[0], help="dgp's output noise (default: %(default)s)")
     parser.add_argument("--no-calibrate", action="store_true", help="skip the held-out fits; use cautious settings")
-    parser.add_argument(
-        "--floor-plan",
-        action="append",
-        default=[],
-        metavar="[FLOOR=]FILE",
-        help="GeoJSON, a ROS map's YAML or an image; repeat as FLOOR=FILE or BUILDING/FLOOR=FILE for several floors",
-    )
-    parser.add_argument("--extent", type=_extent, metavar="X0,Y0,X1,Y1", help="what the floor plan spans, in metres")
+    add_plan_options(parser)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="fit the floors on this Dask cluster")
     add_reading_options(parser)
 
@@ -57,20 +46,13 @@ def add_commands(commands: Commands) -> None:
     add_reading_options(parser)
 
 
-def _extent(text: str) -> tuple[float, ...]:
-    if len(corners := tuple(map(float, text.split(",")))) != 4:
-        raise ValueError(text)
-    return corners
-
-
 def fit(options: argparse.Namespace) -> None:
     """Fit radio maps for all APs and floors of a survey."""
     from gpfp import fitting
     from gpfp.files import check_output
     from gpfp.readers import read_survey
 
-    files = dict(_plan_file(text) for text in options.floor_plan)
-    check_output(options.out, [options.survey, options.positions, *files.values()])
+    check_output(options.out, [options.survey, options.positions, *plan_files(options).values()])
     survey = read_survey(options.survey, **reading_options(options))
     radio_map = fitting.fit(
         survey,
@@ -80,26 +62,11 @@ def fit(options: argparse.Namespace) -> None:
         layers=options.layers,
         noise=options.noise,
         calibrate=not options.no_calibrate,
-        floor_plan=_plans(files, options, survey),
+        floor_plan=read_plans(options, survey),
         scheduler=options.scheduler,
     )
     radio_map.save(options.out)
     log.info("Wrote %s.", options.out)
-
-
-def _plan_file(text: str) -> tuple[tuple[str, ...], str]:
-    """The floor that a --floor-plan names, if any, and its file."""
-    floor, named, path = text.partition("=")
-    return (tuple(floor.split("/")), path) if named and not Path(text).exists() else ((), text)
-
-
-def _plans(files: dict[tuple[str, ...], str], options: argparse.Namespace, survey: "Survey") -> Any:
-    from gpfp.readers import read_floor_plan
-
-    if len(files) < len(options.floor_plan) or (() in files and len(files) > 1):
-        raise InputError("with several floor plans, give each its own floor: --floor-plan FLOOR=FILE")
-    plans = {floor: read_floor_plan(path, options.extent, survey.conventions) for floor, path in files.items()}
-    return plans.get((), plans)
 
 
 def import_(options: argparse.Namespace) -> None:

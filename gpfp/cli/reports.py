@@ -5,7 +5,7 @@ import logging
 import textwrap
 from pathlib import Path
 
-from gpfp.cli.maps import _extent, _plan_file, _plans
+from gpfp.cli.floor_plans import add_plan_options, plan_files, read_plans
 from gpfp.cli.parsing import Commands, add_command
 from gpfp.cli.reading import add_reading_options, reading_options
 from gpfp.errors import InputError
@@ -24,8 +24,7 @@ def add_commands(commands: Commands) -> None:
     comparing.add_argument("-o", "--out", required=True, metavar="REPORT.html", help="REPORT.json goes beside it")
     comparing.add_argument("--models", default="gp,dgp,hgp", help="default: %(default)s; dgp is the slow one")
     comparing.add_argument("--cell", type=float, metavar="METRES", help="the side of a cell (default: from the survey)")
-    comparing.add_argument("--floor-plan", action="append", default=[], metavar="[FLOOR=]FILE", help="as in fit")
-    comparing.add_argument("--extent", type=_extent, metavar="X0,Y0,X1,Y1", help="what the floor plan spans")
+    add_plan_options(comparing)
 
     plotting.add_argument("maps", metavar="MAP", nargs="+", help="several are drawn side by side")
     plotting.add_argument("-o", "--out", metavar="PICTURE", help=".png, .svg or .pdf (default: MAP-KIND.png, here)")
@@ -59,11 +58,11 @@ def compare(options: argparse.Namespace) -> None:
     from gpfp.readers import read_survey
     from gpfp.report.page import json_beside, write_report
 
-    plans = dict(_plan_file(text) for text in options.floor_plan)
+    plans = plan_files(options)
     check_output(options.out, inputs := [options.train, options.test, options.positions, *plans.values()])
     check_output(beside := json_beside(options.out), inputs)
     survey = read_survey(options.train, **(reading := reading_options(options)))
-    choices = {"cell": options.cell, "seed": options.seed, "floor_plan": _plans(plans, options, survey)}
+    choices = {"cell": options.cell, "seed": options.seed, "floor_plan": read_plans(options, survey)}
     result = comparison.compare(survey, options.test, options.models, **choices, **reading)
     log.info("Drawing...")
     verdict = write_report(result, options.out, Path(options.train).name)["verdict"]

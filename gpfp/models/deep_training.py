@@ -14,6 +14,9 @@ PRIOR_SPREADS = {"log_length": 0.3, "log_scale": 0.5, "bias": 1.0}
 # Inducing points are in units of the AP's whole extent, so they move in smaller steps.
 SLOWER = {"inducing": 0.1, "q_lower": 0.1}
 
+# In units of the AP's whole variance. Far from its readings, a log variance can wander anywhere.
+LOG_VARIANCE_RANGE = -9.0, 1.0
+
 Architecture = tuple[tuple[str, tuple[int | None, ...]], ...]
 DATA = {"x": (None, None, 2), **dict.fromkeys(("mean", "count", "scatter", "weight"), (None, None))}
 
@@ -87,5 +90,7 @@ def _predict(model: Model, x: tf.Tensor) -> tf.Tensor:
     nodes = math.sqrt(size) * np.concatenate([np.eye(size), -np.eye(size)]) if size else np.zeros((1, 0))
     draws = nodes.reshape(len(nodes), size // 2, 2).astype(np.float32)
     m, v, a, b, c, e = map(tf.stack, zip(*(propagate(model, x, node) for node in draws), strict=True))
-    noise, nugget = (tf.reduce_mean(tf.exp(tf.minimum(log, 5.0)), 0) for log in (a + b / 2, c + e / 2))
+    noise, nugget = (
+        tf.reduce_mean(tf.exp(tf.clip_by_value(log, *LOG_VARIANCE_RANGE)), 0) for log in (a + b / 2, c + e / 2)
+    )
     return tf.stack([tf.reduce_mean(m, 0), tf.reduce_mean(v, 0) + tf.math.reduce_variance(m, 0), noise, nugget])

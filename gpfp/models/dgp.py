@@ -97,7 +97,9 @@ def _train(
     x, mean, count, scatter, weight = map(np.stack, zip(*columns, strict=True))
     if context.settings.noise == "varying":
         counted = np.minimum(count, MOST_REPEATS)
-        count, scatter = counted, scatter * (counted - 1) / np.maximum(count - 1, 1)
+        # Equal readings in whole dB only show that the noise is below a step.
+        step = np.allclose(np.round(mean * count), mean * count, rtol=0, atol=1e-6)
+        count, scatter = counted, (counted - 1) * np.maximum(scatter / np.maximum(count - 1, 1), step / 2)
     length, signal, noise = np.exp(
         [start["log_hyperparameters"][ap, [LENGTH, SIGNAL, NOISE]] for _, start, ap in aps]
     ).T
@@ -170,7 +172,6 @@ def predict(parameters: Parameters, xy: np.ndarray, unknown: bool = True) -> Pre
     """The network's prediction, conditioned on the readings at the nearest point as far as its offset reaches."""
     floor = unpack(parameters)
     mean, variance, noise, nugget = _network(parameters, xy)
-    variance += nugget
     distance, nearest = KDTree(floor.points).query(xy)
     near = np.flatnonzero(distance < 3 * parameters["reach"])
     found = floor.table(np.arange(len(floor.ap)))[:, nearest[near]].tocoo()
@@ -179,8 +180,9 @@ def predict(parameters: Parameters, xy: np.ndarray, unknown: bool = True) -> Pre
     shared = np.exp(-((distance[at[1]] / parameters["reach"]) ** 2) / 2)
     trust = shared * nugget[at] / (nugget[at] + noise[at] / floor.count[entry])
     mean[at] += trust * (floor.mean[entry] - mean[at])
-    variance[at] = (variance[at] - nugget[at]) * (1 - trust) ** 2 + nugget[at] * (1 - shared * trust)
-    return Prediction(mean, noise, variance if unknown else None)
+    variance[at] *= (1 - trust) ** 2
+    nugget[at] *= 1 - shared * trust
+    return Prediction(mean, noise + nugget, variance if unknown else None)
 
 
 def _network(parameters: Parameters, xy: np.ndarray) -> np.ndarray:

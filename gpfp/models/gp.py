@@ -19,6 +19,8 @@ USUAL_SIZE = 600
 PRIOR_SPREAD = np.array([2.0, 2.5, 1e-3, 2.5])
 NO_NUGGET = 1e-20
 LEAST_VARIANCE = 1e-4
+LEAST_NOISE_SHARE = 0.05
+"""Of the variance of repeats on the floor."""
 
 
 def fit(
@@ -33,6 +35,10 @@ def fit(
         start, centre = map(np.concatenate, zip(*guesses, strict=True))
         problems = Problems.of(list(zip(floors, regions, means, groups, strict=True)))
         logs = np.split(maximise(CORE, problems, start, centre, PRIOR_SPREAD), ends[:-1])
+        for floor, own in zip(floors, logs, strict=True):
+            # A weak AP can read the same whole number many times, which is no promise about the next reading.
+            usual = floor.scatter.sum() / max((floor.count - 1).sum(), 10)
+            own[:, NOISE] = np.maximum(own[:, NOISE], np.log(max(usual * LEAST_NOISE_SHARE, 1e-6)))
     else:
         logs = [parameters["log_hyperparameters"] for parameters in like]
     return [

@@ -176,6 +176,7 @@ class Calibrated(Likelihood):
         mean, detection = self.padded(floor.mean - np.float32(self.map.weak), 0), self.padded(floor.detection, 0)
         # The map's own uncertainty is left out: it would favour the places where an AP was never heard.
         variance = self.padded(floor.noise_variance, self._usual_noise) - np.float32(shared)
+        np.maximum(variance, np.float32(shared / 100 + 1e-6), out=variance)
         variance *= np.float32(self.map.calibration.inflation)
         loud = np.flatnonzero(mean > ABSENT_DB)
         absent = np.minimum(mean.flat[loud] / ABSENT_DB - 1, 1) * (1 - detection.flat[loud]) ** 8

@@ -13,6 +13,8 @@ from gpfp.settings import PRIORS
 
 # So that an edge given in decimals includes the cell that lies on it.
 EDGE = 1e-7
+# People do go where the survey did not, so neither part of the footprint costs more nats than this.
+FARTHEST = 3.5
 
 
 class Prior:
@@ -104,7 +106,9 @@ class Footprint(Prior):
     def of_cells(self, radio_map: RadioMap, level: int) -> np.ndarray:
         floor = radio_map.floors[level]
         nearness = -2 * np.log1p((2 * floor.outside / radio_map.spacing) ** 2)
-        return self.weights[0] * floor.density + self.weights[1] * nearness
+        return self.weights[0] * np.maximum(floor.density, -FARTHEST) + self.weights[1] * np.maximum(
+            nearness, -FARTHEST
+        )
 
 
 @dataclass(frozen=True)

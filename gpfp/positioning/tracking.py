@@ -35,12 +35,15 @@ SCANS_TO_LEARN_SPEED, SCANS_AT_ONCE = 300, 128
 class Chain:
     """What live tracking and smoothing share: the likelihood of `locate`, the motion, and the way to fixes."""
 
-    def __init__(self, positioner: Positioner, speed: float | None) -> None:
+    def __init__(self, positioner: Positioner, speed: float | None, live: bool) -> None:
         check_positive("the speed", speed)
         radio_map = positioner.map
         self.positioner, self.motion = positioner, Motion(radio_map)
         self.allowed = np.concatenate(positioner.cell_priors) > -np.inf
         self.speeds = [speed] if speed else [s for s in SPEEDS if s <= max(SPEEDS[2], radio_map.cell)]
+        self.usual_error = radio_map.calibration.held_out.get("median_error", 2 * radio_map.spacing)
+        # The factor is learned on smoothed tracks, and a live one lags at every turn.
+        self.radius_factor = max(radio_map.calibration.track_radius_factor, 1.0 * live)
         self.speed_prior = np.ones(len(self.speeds))
         if (surveyed := radio_map.calibration.speed) and not speed:
             nearest = int(np.abs(np.log(np.array(self.speeds) / surveyed)).argmin())
@@ -71,9 +74,7 @@ class Chain:
         if not self.positioner.calibrated:
             return fixes
         # A posterior narrows with every scan, but the map's own error stays: so the radius narrows only as its root.
-        calibration = self.positioner.map.calibration
-        usual = calibration.held_out.get("median_error", self.positioner.map.spacing)
-        return replace(fixes, radius=calibration.track_radius_factor * fixes.radius * np.sqrt(usual / fixes.spread))
+        return replace(fixes, radius=self.radius_factor * fixes.radius * np.sqrt(self.usual_error / fixes.spread))
 
 
 def _interval(seconds: np.ndarray | float) -> Any:
@@ -141,7 +142,7 @@ def track(
     """
     positioner = Positioner(radio_map, likelihood, estimator, priors)
     survey, known, unknown = positioner.read(scans, **reading)
-    chain, fixes = Chain(positioner, speed), Fixes.empty(len(survey))
+    chain, fixes = Chain(positioner, speed, live), Fixes.empty(len(survey))
     walks = _walks(chain, survey, known)
     scores = np.zeros((len(walks), len(chain.speeds)))
     if not live and walks:
@@ -170,7 +171,7 @@ class Tracker:
     """Follows one trajectory, a scan at a time, in constant memory. The arguments are those of `track`."""
 
     def __init__(self, radio_map: RadioMap, speed: float | None = None, **choices: Any) -> None:
-        self._chain = Chain(Positioner(radio_map, **choices), speed)
+        self._chain = Chain(Positioner(radio_map, **choices), speed, live=True)
         self.reset()
 
     def reset(self) -> None:

@@ -1,0 +1,46 @@
+"""The options that give floor plans to a command that fits."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gpfp.errors import InputError
+
+if TYPE_CHECKING:
+    from gpfp.survey import Survey
+
+
+def add_plan_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--floor-plan",
+        action="append",
+        default=[],
+        metavar="[FLOOR=]FILE",
+        help="GeoJSON, a ROS map's YAML or an image; repeat as FLOOR=FILE or BUILDING/FLOOR=FILE for several floors",
+    )
+    parser.add_argument("--extent", type=extent, metavar="X0,Y0,X1,Y1", help="what the floor plan spans, in metres")
+
+
+def extent(text: str) -> tuple[float, ...]:
+    if len(corners := tuple(map(float, text.split(",")))) != 4:
+        raise ValueError(text)
+    return corners
+
+
+def plan_files(options: argparse.Namespace) -> dict[tuple[str, ...], str]:
+    """Each --floor-plan's file, under the floor that it names, if any."""
+    files: dict[tuple[str, ...], str] = {}
+    for text in options.floor_plan:
+        floor, named, path = text.partition("=")
+        files.update({tuple(floor.split("/")): path} if named and not Path(text).exists() else {(): text})
+    if len(files) < len(options.floor_plan) or (() in files and len(files) > 1):
+        raise InputError("with several floor plans, give each its own floor: --floor-plan FLOOR=FILE")
+    return files
+
+
+def read_plans(options: argparse.Namespace, survey: "Survey") -> Any:
+    from gpfp.readers import read_floor_plan
+
+    files = plan_files(options)
+    plans = {floor: read_floor_plan(path, options.extent, survey.conventions) for floor, path in files.items()}
+    return plans.get((), plans)
