@@ -11,7 +11,7 @@ from typing import Any
 import bench_peers
 import numpy as np
 import pandas as pd
-from bench_peers import Fitted, Series
+from bench_peers import Series
 
 import gpfp
 from gpfp.grid import point_spacing
@@ -21,8 +21,8 @@ from gpfp.survey import Survey
 
 # Each peer, the model that it is compared with, and on how many AP-floor pairs it is timed (None: all).
 PEERS = {
-    "GPflow GPR loop": (bench_peers.gpflow_loop, "gp", 40),
-    "scikit-learn loop": (bench_peers.sklearn_loop, "gp", 40),
+    "GPflow GPR loop": (bench_peers.gpflow_loop, "gp", 150),
+    "scikit-learn loop": (bench_peers.sklearn_loop, "gp", 150),
     "GPyTorch batched": (bench_peers.gpytorch_batches, "gp", 400),
     "NumPy grid search": (bench_peers.grid_search, "gp", None),
     "GPflux loop": (bench_peers.gpflux_loop, "dgp", 4),
@@ -37,6 +37,16 @@ def alone(function: Callable, *arguments: Any) -> Any:
 
 def peak_gigabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def _timed(run: Callable[[], Any]) -> tuple[float, Any]:
+    """The best of as many runs as start within two seconds, and the result."""
+    times: list[float] = []
+    while sum(times) < 2:
+        start = time.perf_counter()
+        result = run()
+        times.append(time.perf_counter() - start)
+    return min(times), result
 
 
 def _load(folder: Path) -> tuple[Survey, list[Series], list[tuple[np.ndarray, np.ndarray]]]:
@@ -78,9 +88,7 @@ def _ours(folder: Path, name: str) -> tuple[float, float, pd.DataFrame]:
         return model.fit(floors, Context(Settings(name), point_spacing([floor.points for floor in floors]), -95.0))
 
     fit(train.take(slice(3)))  # tracing
-    start = time.perf_counter()
-    fitted = fit(train)
-    seconds, memory, rows = time.perf_counter() - start, peak_gigabytes(), []
+    (seconds, fitted), memory, rows = _timed(lambda: fit(train)), peak_gigabytes(), []
     for level, parameters in enumerate(fitted):
         own = [test for series, test in zip(all_series, tests, strict=True) if series.level == level]
         places, place = distinct_rows(np.concatenate([xy for xy, _ in own]))
@@ -104,9 +112,8 @@ def _peer(folder: Path, name: str) -> tuple[float, float, pd.DataFrame]:
     warm = min((all_series[n] for n in chosen), key=lambda series: len(series.rss))
     if count:
         fit([warm], 1) if model == "dgp" else fit([warm])  # imports
-    start = time.perf_counter()
-    fitted: list[Fitted] = fit([all_series[n] for n in chosen])
-    seconds, memory = (time.perf_counter() - start) * len(all_series) / len(chosen), peak_gigabytes()
+    seconds, fitted = _timed(lambda: fit([all_series[n] for n in chosen]))
+    seconds, memory = seconds * len(all_series) / len(chosen), peak_gigabytes()
     # The grid search predicts slowly as written here, so like GPyTorch it is scored on 400 pairs.
     scored = np.random.default_rng(0).permutation(len(chosen))[:400]
     rows = [
@@ -127,8 +134,9 @@ def fitting(data: Path, names: list[str], model: str) -> pd.DataFrame:
                 peer_seconds, memory, peer = alone(_peer, folder, name)
                 same, row = ours.loc[peer.index], {"survey": folder.name, "method": name, "pairs": count or len(ours)}
                 row |= {"s": peer_seconds, "GB": memory, "times gpfp's": peer_seconds / seconds}
-                row["log density"] = peer["density"].sum() / same["readings"].sum()
-                row["gpfp's on the same"] = same["density"].sum() / same["readings"].sum()
+                for label, table in (("log density", peer), ("gpfp's", same)):
+                    row[label] = table["density"].sum() / same["readings"].sum()
+                    row[f"{label}, median pair"] = (table["density"] / same["readings"]).median()
                 loss = (peer["evidence"] - same["evidence"]).dropna()
                 rows.append(row | {"median nats lost": loss.median() if len(loss) else np.nan})
     return pd.DataFrame(rows)

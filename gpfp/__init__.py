@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from gpfp.positioning.knn import knn as knn
     from gpfp.positioning.positioner import Positioner as Positioner
     from gpfp.positioning.positioner import locate as locate
-    from gpfp.positioning.tracking import Tracker as Tracker
+    from gpfp.positioning.tracker import Tracker as Tracker
     from gpfp.positioning.tracking import track as track
     from gpfp.prediction import as_gpflow as as_gpflow
     from gpfp.prediction import predict as predict
@@ -60,7 +60,7 @@ _HOMES = {
     "Positioner": "positioning.positioner",
     "locate": "positioning.positioner",
     "track": "positioning.tracking",
-    "Tracker": "positioning.tracking",
+    "Tracker": "positioning.tracker",
     "knn": "positioning.knn",
     "evaluate": "analysis.metrics",
     "levene_table": "analysis.levene",

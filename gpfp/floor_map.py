@@ -51,13 +51,13 @@ class FloorMap:
     def name(self) -> str:
         return ", ".join(f"{key} {value}" for key, value in self.label.items()) or "the floor"
 
-    def raster(self, values: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def raster(self, values: np.ndarray, pitch: tuple[float, float]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Values [..., C] as x, y and an image [..., y, x] that is NaN where there is no cell.
 
         Empty stretches of over 100 cells, as towards a stray point, are left out of x and y.
         """
         axes, index = [], []
-        for coordinate in self.cells.T:
+        for coordinate, cell in zip(self.cells.T, pitch, strict=True):
             steps = np.round((coordinate - coordinate.min()) / cell).astype(np.int64)
             used = np.unique(steps)
             runs = np.split(used, np.flatnonzero(np.diff(used) > 100) + 1)

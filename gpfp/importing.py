@@ -61,7 +61,7 @@ def import_map(
     cell = float(f"{np.median(gaps[np.isfinite(gaps)]):.6g}") if np.isfinite(gaps).any() else 1.0
     radio_map = RadioMap(aps, floors, cell, cell, weak, conventions=conventions)
     if labelled is not None:
-        mismatch = learn_mismatch(radio_map, read_survey(labelled, conventions))
+        mismatch = learn_mismatch(radio_map, read_survey(labelled, conventions, **reading))
         log.info(
             "The scans differ from the map by %.2f dB on average, with variance %.2f dB².",
             mismatch.mean,

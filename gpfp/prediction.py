@@ -42,7 +42,9 @@ def predict(radio_map: RadioMap, points: Source | np.ndarray, **reading: Any) ->
         floor = radio_map.floors[level]
         rows = (np.cumsum(sizes) - sizes)[levels == level] + np.arange(len(floor.aps))[:, None]
         values[:, rows], ap[rows] = at_points(radio_map, floor, xy[levels == level]), floor.aps[:, None]
-    given = table[["x", "y", *(name for name in LEVEL_COLUMNS[::-1] if name in table)]]
+    given = table[["x", "y", *(name for name in ("latitude", "longitude", *LEVEL_COLUMNS[::-1]) if name in table)]]
+    if (scale := table.attrs["conventions"].scale) != 1:
+        given[["x", "y"]] = (given[["x", "y"]] / scale).round(9)
     result = given.iloc[np.repeat(np.arange(len(table)), sizes)].reset_index(drop=True)
     mean, noise, unknown = values
     names = np.array(radio_map.aps, object)[ap]
@@ -53,18 +55,18 @@ def at_points(radio_map: RadioMap, floor: FloorMap, xy: np.ndarray) -> np.ndarra
     """[3, the floor's APs, points] the mean, the noise variance and the survey's variance."""
     places, place = distinct_rows(xy)
     if radio_map.settings is None:
-        return _interpolated(floor, radio_map.cell, places)[:, :, place]
+        return _interpolated(floor, radio_map.pitch, places)[:, :, place]
     from gpfp.models.base import model_named
 
     mean, noise, unknown = model_named(radio_map.settings.model).predict(floor.parameters, places)
     return np.array([mean, noise + radio_map.gain_variance, unknown])[:, :, place]
 
 
-def _interpolated(floor: FloorMap, cell: float, xy: np.ndarray) -> np.ndarray:
+def _interpolated(floor: FloorMap, pitch: tuple[float, float], xy: np.ndarray) -> np.ndarray:
     """Bilinear between four cells; elsewhere, the nearest cell."""
     maps = np.stack([floor.mean, floor.noise_variance, floor.variance - floor.noise_variance])
     values = maps[:, :, KDTree(floor.cells).query(xy)[1]]
-    x, y, image = floor.raster(maps, cell)
+    x, y, image = floor.raster(maps, pitch)
     if min(len(x), len(y)) > 1:
         between = RegularGridInterpolator((x, y), image.T, bounds_error=False)(xy).T
         values = np.where(np.isnan(between), values, between)

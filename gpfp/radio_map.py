@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from gpfp.floor_map import FloorMap
 from gpfp.floor_plan import FloorPlan
 from gpfp.map_file import joined, parted
 from gpfp.settings import Settings
-from gpfp.survey import Conventions
+from gpfp.survey import Conventions, level_keys
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -58,6 +59,20 @@ class RadioMap:
     def model(self) -> str:
         return self.settings.model if self.settings else "imported"
 
+    @cached_property
+    def pitch(self) -> tuple[float, float]:
+        """From cell to cell along x and along y. Only on an imported grid can they differ."""
+        if self.settings is not None:
+            return self.cell, self.cell
+        from scipy.spatial import KDTree  # slow to import
+
+        cells = max((floor.cells for floor in self.floors), key=len)
+        some = cells[:: len(cells) // 200 + 1]
+        gaps = np.abs(cells[KDTree(cells).query(some, range(1, min(len(cells), 25) + 1))[1]] - some[:, None])
+        along = np.where(gaps > 2 * gaps[:, :, ::-1], gaps, np.inf).min(axis=1)
+        x, y = np.nan_to_num(np.median(along, axis=0), posinf=self.cell).tolist()
+        return x, y
+
     @property
     def levels(self) -> pd.DataFrame:
         """One row a floor, with `building` and `floor` as far as the survey had them."""
@@ -65,14 +80,14 @@ class RadioMap:
 
     def level_numbers(self, table: pd.DataFrame) -> np.ndarray:
         """For each row, the number of the floor that its `building` and `floor` name."""
-        levels = self.levels.astype(str)
+        levels = level_keys(self.levels)
         columns = [name for name in levels if name in table]
         if len(self.floors) > 1 and (not columns or levels.duplicated(columns).any()):
             needed = " and ".join(name for name in levels if name not in columns)
             raise InputError(f"the map has {len(self.floors)} floors; give the {needed}")
         if not columns:
             return np.zeros(len(table), int)
-        wanted = table[columns].convert_dtypes().astype(str)
+        wanted = level_keys(table[columns])
         numbers = pd.MultiIndex.from_frame(levels[columns]).get_indexer(pd.MultiIndex.from_frame(wanted))
         if (numbers < 0).any():
             asked = ", ".join(f"{key} {value}" for key, value in wanted.iloc[numbers.argmin()].items())
@@ -89,7 +104,7 @@ class RadioMap:
 
         chosen, variables = self.floor(floor, building), {}
         for name, units in MAPS.items():
-            x, y, image = chosen.raster(getattr(chosen, name), self.cell)
+            x, y, image = chosen.raster(getattr(chosen, name), self.pitch)
             variables[name] = ("ap", "y", "x"), image, {"units": units}
         coordinates = {"x": ("x", x, {"units": "m"}), "y": ("y", y, {"units": "m"})}
         return xr.Dataset(variables, {"ap": [self.aps[ap] for ap in chosen.aps], **coordinates, **chosen.label})

@@ -12,6 +12,11 @@ LEVEL_COLUMNS = ("building", "floor")
 SCAN_COLUMNS = ("id", "x", "y", "latitude", "longitude", "floor", "building", "device", "trajectory", "time")
 
 
+def level_keys(labels: pd.DataFrame) -> pd.DataFrame:
+    """Floors and buildings as text that matches between files, where one may have read 01 as a name and one as 1."""
+    return labels.astype(str).replace(r"^(-?)0*(\d+?)(?:\.0*)?$", r"\1\2", regex=True)
+
+
 @dataclass(frozen=True)
 class Conventions:
     """How a survey's file was understood. A map keeps this, so that later files are read the same way."""

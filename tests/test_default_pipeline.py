@@ -141,3 +141,11 @@ def test_the_grid_is_on_multiples_covers_gaps_and_is_limited(building):
     assert np.linalg.norm(cells - (15.3, 10.1), axis=1).min() < 0.75
     with pytest.raises(gpfp.InputError, match="larger --cell"):
         gpfp.fit(ring, cell=1e-4)
+
+
+def test_predict_gives_scaled_points_back_as_they_came(building):
+    table = building(30)
+    in_metres = gpfp.predict(gpfp.fit(table, calibrate=False), [[3, 2]])
+    table[["x", "y"]] *= 10
+    in_pixels = gpfp.predict(gpfp.fit(table, calibrate=False, scale=0.1), [[30, 20]])
+    pd.testing.assert_frame_equal(in_pixels, in_metres.assign(x=30.0, y=20.0), rtol=1e-3)

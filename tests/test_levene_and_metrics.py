@@ -67,3 +67,16 @@ def test_evaluate_pairs_by_id_and_refuses_tables_of_other_lengths():
     assert gpfp.evaluate(truth[::-1], truth)["mean"] == 0
     with pytest.raises(gpfp.InputError, match="2 fixes and 3 true"):
         gpfp.evaluate(truth[:2], truth)
+
+
+def test_floors_match_whether_they_were_read_as_names_or_numbers():
+    truth = pd.DataFrame({"x": [1.5, 20, 300, 4], "y": 0.5, "floor": [1, 1, 10, 0]})
+    assert gpfp.evaluate(truth.assign(floor=["01", "G", "10", "00"]), truth)["floor_hit_rate"] == 0.75
+
+
+def test_a_truth_in_pixels_is_not_compared_with_metres():
+    pixels = pd.DataFrame(np.random.default_rng(0).random((20, 2)) * 500, columns=["x", "y"])
+    fixes = (pixels / 10 + 1).assign(radius90=3.0)
+    with pytest.raises(gpfp.InputError, match="--scale"):
+        gpfp.evaluate(fixes, pixels)
+    assert gpfp.evaluate(fixes, pixels, scale=0.1)["mean"] == pytest.approx(2**0.5)

@@ -156,3 +156,26 @@ def test_a_survey_of_walks_teaches_the_speed_and_the_radius(building):
     radio_map, test = gpfp.fit(train, cell=1), walk(building, 0.7, 300, seed=99)
     assert radio_map.calibration.speed == pytest.approx(0.7, rel=0.15)
     assert 0.8 < gpfp.evaluate(gpfp.track(radio_map, test), test)["inside_radius90"] <= 0.99
+
+
+def test_it_keeps_up_with_a_cart(one_floor_map, building):
+    scans = walk(building, 2.0, 40).assign(time=np.arange(40.0))
+    assert errors(gpfp.track(one_floor_map, scans), scans).mean() < 2
+
+
+def test_times_in_whole_minutes_do_not_freeze_it_nor_let_live_look_ahead(one_floor_map, building):
+    scans = walk(building, count=90)
+    scans["time"] = (scans["time"] // 60 * 60).mask(scans.index == 20)
+    for live in (False, True):
+        assert errors(gpfp.track(one_floor_map, scans, live), scans).mean() < 1.5
+    early, whole = (gpfp.track(one_floor_map, part, live=True) for part in (scans[:25], scans))
+    pd.testing.assert_frame_equal(early, whole[:25], rtol=1e-5)
+
+
+def test_an_imported_grid_may_have_oblong_cells():
+    cells = pd.DataFrame(list(product(np.arange(9.0), 2 * np.arange(12.0))), columns=["x", "y"])
+    radio_map = gpfp.import_map(cells.assign(a=-40 - 3 * cells["x"], b=-40 - 2 * cells["y"]), 1)
+    scans = pd.DataFrame({"a": -52.0, "b": -40 - 4 * np.arange(12.0)})
+    assert radio_map.pitch == (1, 2)
+    assert np.abs(gpfp.track(radio_map, scans)["y"] - 2 * np.arange(12)).mean() < 0.7
+    assert gpfp.predict(radio_map, [[1.5, 3]])["mean"].tolist() == [-44.5, -46]

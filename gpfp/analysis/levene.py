@@ -1,10 +1,13 @@
 """Levene's test per AP: does the spread of its readings differ from place to place? (DGP paper, section II-B)"""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import special
 from scipy.spatial import KDTree
 
+from gpfp.readers import Source, read_survey
 from gpfp.repeats import cached_copies
 from gpfp.survey import Survey
 
@@ -23,9 +26,9 @@ IN_BINS = (
 )
 
 
-def levene_table(survey: Survey) -> pd.DataFrame:
+def levene_table(source: Source, **reading: Any) -> pd.DataFrame:
     """One row for each AP that can be tested. `attrs["method"]` says how the groups were formed."""
-    readings, method = grouped_readings(survey)
+    readings, method = grouped_readings(survey := read_survey(source, **reading))
     table = brown_forsythe(readings)
     table.insert(0, "ap", np.array(survey.aps, dtype=object)[table.index.to_numpy(int)])
     table["p_adjusted"] = benjamini_hochberg(table["p_value"].to_numpy())

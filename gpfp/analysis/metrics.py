@@ -10,7 +10,7 @@ from gpfp.positioning.heard import Matcher
 from gpfp.prediction import at_points
 from gpfp.radio_map import RadioMap
 from gpfp.readers import Source, read_points, read_survey
-from gpfp.survey import LEVEL_COLUMNS
+from gpfp.survey import LEVEL_COLUMNS, level_keys
 
 Z90 = 1.6448536269514722
 
@@ -32,13 +32,21 @@ def fix_errors(fixes: Source, truth: Source, **reading: Any) -> pd.DataFrame:
     if (unplaced := true[["x", "y"]].isna().any(axis=1)).any():
         raise InputError(f"scan {unplaced.argmax() + 1} of the truth has no position")
     table = pd.DataFrame({"error": np.hypot(found["x"] - true["x"], found["y"] - true["y"])})
+    _check_scale(*(part.loc[table["error"].notna(), ["x", "y"]].to_numpy(float) for part in (found, true)))
     if "radius90" in found and found["radius90"].notna().any():
         table["radius90"] = found["radius90"]
     if levels := [name for name in LEVEL_COLUMNS if name in found and name in true]:
-        table["right_floor"] = (
-            found[levels].convert_dtypes().astype(str) == true[levels].convert_dtypes().astype(str)
-        ).all(axis=1)
+        table["right_floor"] = (level_keys(found[levels]) == level_keys(true[levels])).all(axis=1)
     return table
+
+
+def _check_scale(found: np.ndarray, true: np.ndarray) -> None:
+    """Fixes are in metres, and do not say that their survey was in pixels or feet. Its truth then is too."""
+    if len(found) >= 10 and true.any():
+        scale = (found * true).sum() / np.square(true).sum()
+        spread = min(np.linalg.norm(true - true.mean(axis=0)) * scale, np.linalg.norm(found - true) / 3)
+        if not 0.7 < scale < 1.4 and np.linalg.norm(found - scale * true) < spread:
+            raise InputError(f"the fixes are about {scale:.2g} times the true positions; give the survey's --scale")
 
 
 def evaluate(fixes: Source, truth: Source, **reading: Any) -> dict[str, float]:

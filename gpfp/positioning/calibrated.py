@@ -39,6 +39,7 @@ STRONG_DB, STRONG_BONUS = 30.0, 0.8
 USUAL_MISFIT_VOTES = 8
 # A floor is left out when the APs that it never hears cost this many nats more than on the best floor.
 RULED_OUT_NATS = 6.0
+ROWS_AT_ONCE = 32
 
 
 class Votes(NamedTuple):
@@ -55,6 +56,10 @@ def part(heard: Heard, votes: Votes, scans: np.ndarray) -> tuple[Heard, Votes]:
         return heard, votes
     entries = heard.entries(scans)
     return heard.take(scans), Votes(*(column[entries] for column in votes))
+
+
+def _log_silent(detection: np.ndarray) -> np.ndarray:
+    return np.log(1 - np.float32(MOST_DETECTION) * detection)
 
 
 def _offset_evidence(pull: np.ndarray, precision: np.ndarray) -> np.ndarray:
@@ -77,6 +82,7 @@ class Calibrated(Likelihood):
         self.share = np.ones(len(radio_map.aps)) if self.twins is None else 1 / (1 + self.twins.sum(axis=1))
         self.likeness = Likeness(radio_map, self.rows, self.share)
         self._totals: dict[int, np.ndarray] = {}
+        self._filled: dict[int, np.ndarray] = {}
 
     def blocks(self, heard: Heard, levels: Sequence[int]) -> list[Block]:
         blocks, factor = self.untempered(heard, self.votes(heard), levels)
@@ -132,7 +138,8 @@ class Calibrated(Likelihood):
             (LOG_SILENT, -silent * self.share[heard.ap]),
         ]
         offset = [[(PRECISION, u * r), (PULL, -u)], [(PRECISION, u)]] if misfit else []
-        values, *of_offset = heard.sums(self.tables(level), self.rows[level, heard.ap], linear, *offset)
+        rows = self.rows[level, heard.ap]
+        values, *of_offset = heard.sums(self._fill(level, rows), rows, linear, *offset)
         if misfit:
             gained = _offset_evidence(*of_offset)
             if absolute:  # log(1 + odds * evidence)
@@ -171,26 +178,44 @@ class Calibrated(Likelihood):
         return float(np.mean([floor.noise_variance[:, ::29].mean() for floor in self.map.floors]))
 
     def _build(self, level: int) -> np.ndarray:
-        floor, shared = self.map.floors[level], self.map.gain_variance
-        tables = np.empty((6, len(floor.aps) + 1, len(floor.cells)), np.float32)
-        mean, detection = self.padded(floor.mean - np.float32(self.map.weak), 0), self.padded(floor.detection, 0)
-        # The map's own uncertainty is left out: it would favour the places where an AP was never heard.
-        variance = self.padded(floor.noise_variance, self._usual_noise) - np.float32(shared)
-        np.maximum(variance, np.float32(shared / 100 + 1e-6), out=variance)
-        variance *= np.float32(self.map.calibration.inflation)
-        loud = np.flatnonzero(mean > ABSENT_DB)
-        absent = np.minimum(mean.flat[loud] / ABSENT_DB - 1, 1) * (1 - detection.flat[loud]) ** 8
-        variance.flat[loud] += ABSENT_VARIANCE * absent
-        np.divide(1, variance, out=tables[PRECISION])
-        np.multiply(mean, tables[PRECISION], out=tables[PULL])
-        np.multiply(mean, tables[PULL], out=tables[SQUARE])
-        np.log(variance, out=tables[LOG_VARIANCE])
-        np.add(detection, np.float32(LEAST_DETECTION), out=tables[LOG_HEARD]).flat[loud] += ABSENT_DETECTION * absent
-        np.log(tables[LOG_HEARD], out=tables[LOG_HEARD])
-        np.log(1 - np.float32(MOST_DETECTION) * detection, out=tables[LOG_SILENT])
-        share = np.append(self.share[floor.aps], 0).astype(np.float32)
-        heard, silent = (np.einsum("a,ac->c", share, table) for table in (detection, tables[LOG_SILENT]))
-        self._totals[level] = np.stack([np.log(heard + 0.3), silent])
+        """The rows are left to `_fill`: one scan needs few of them."""
+        floor, totals = self.map.floors[level], np.zeros((2, len(self.map.floors[level].cells)), np.float32)
+        for start in range(0, len(floor.aps), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            share, detection = self.share[floor.aps[rows]].astype(np.float32), floor.detection[rows]
+            totals += [np.einsum("a,ac->c", share, values) for values in (detection, _log_silent(detection))]
+        self._totals[level] = np.stack([np.log(totals[0] + 0.3), totals[1]])
+        self._filled[level] = np.zeros(len(floor.aps) + 1, bool)
+        return np.empty((6, len(floor.aps) + 1, len(floor.cells)), np.float32)
+
+    def _fill(self, level: int, wanted: np.ndarray) -> np.ndarray:
+        """The floor's tables, with at least these rows."""
+        tables, floor, shared = self.tables(level), self.map.floors[level], np.float32(self.map.gain_variance)
+        missing = np.unique(wanted[~self._filled[level][wanted]])
+        for start in range(0, len(missing), ROWS_AT_ONCE):
+            rows = missing[start : start + ROWS_AT_ONCE]
+            # The map's own uncertainty is left out: it would favour the places where an AP was never heard.
+            mean, variance, detection = (
+                values.take(rows, axis=0, mode="clip") for values in (floor.mean, floor.noise_variance, floor.detection)
+            )
+            if rows[-1] == len(floor.aps):
+                mean[-1], variance[-1], detection[-1] = self.map.weak, self._usual_noise, 0
+            mean -= np.float32(self.map.weak)
+            variance = np.maximum(variance - shared, shared / 100 + 1e-6) * np.float32(self.map.calibration.inflation)
+            absent = np.clip(mean / ABSENT_DB - 1, 0, 1) * np.square(np.square(np.square(1 - detection)))
+            variance += ABSENT_VARIANCE * absent
+            heard = detection + LEAST_DETECTION + ABSENT_DETECTION * absent
+            made = (
+                1 / variance,
+                mean / variance,
+                mean**2 / variance,
+                np.log(variance),
+                np.log(heard),
+                _log_silent(detection),
+            )
+            for table, values in zip(tables, made, strict=True):
+                table[rows] = values
+            self._filled[level][rows] = True  # last, for the sake of other threads
         return tables
 
     def _score(self, level: int, heard: Heard) -> np.ndarray:

@@ -1,7 +1,5 @@
 """Does a scan fit the map at all? A posterior cannot say: it sums to 1 wherever the scan was taken."""
 
-from functools import cache
-
 import numpy as np
 
 from gpfp.floor_map import strength
@@ -13,7 +11,6 @@ from gpfp.positioning.likelihoods import Likelihood
 class FitCheck:
     def __init__(self, likelihood: Likelihood) -> None:
         self.map, self.rows, self.likelihood = likelihood.map, likelihood.rows, likelihood
-        self._expected_total = cache(self._total_strength)
 
     def poor(self, known: Heard, unknown: Heard, fixes: Fixes) -> np.ndarray:
         misfit, unlikeness = self.measures(known, unknown.total(self._strength(unknown.rss)), fixes)
@@ -32,7 +29,12 @@ class FitCheck:
         everything = known.total(expected)
         if self.map.settings is not None:  # on an imported map, a scan reports only some transmitters
             for level in np.unique(fixes.level[fixes.level >= 0]):
-                everything[fixes.level == level] = self._expected_total(level)[fixes.cell[fixes.level == level]]
+                floor, (cells, cell) = (
+                    self.map.floors[level],
+                    np.unique(fixes.cell[fixes.level == level], return_inverse=True),
+                )
+                totals = (floor.detection[:, cells] * self._strength(floor.mean[:, cells])).sum(axis=0, dtype=float)
+                everything[fixes.level == level] = totals[cell]
         both = known.total(loudness) + unknown_strength + everything
         return misfit, 1 - (2 * known.total(np.minimum(loudness, expected)) + 1) / (both + 1)
 
@@ -48,7 +50,3 @@ class FitCheck:
 
     def _strength(self, rss: np.ndarray) -> np.ndarray:
         return strength(rss, self.map.weak)
-
-    def _total_strength(self, level: int) -> np.ndarray:
-        floor = self.map.floors[level]
-        return np.einsum("ac,ac->c", floor.detection, self._strength(floor.mean))

@@ -16,6 +16,8 @@ from gpfp.settings import METRICS, check_choice
 
 MOST_VALUES = 1_000_000_000
 """Fingerprints times APs."""
+# The reading options that only the survey needs.
+POSITION_OPTIONS = {"positions", *(f"{n}_column" for n in ("x", "y", "latitude", "longitude", "floor", "building"))}
 
 
 class Fingerprints:
@@ -111,7 +113,8 @@ def knn(
     if not isinstance(area, Window | None):
         raise InputError(f"kNN takes no prior but a window, not {window}")
     table = Fingerprints(fingerprints, metric, area, **reading)
-    survey, matcher = read_scans(scans, table.conventions), Matcher(table.aps, "survey")
+    of_scans = {name: value for name, value in reading.items() if name not in POSITION_OPTIONS}
+    survey, matcher = read_scans(scans, table.conventions, **of_scans), Matcher(table.aps, "survey")
     matcher.check_shared(survey)
     readings = matcher.split(survey)
     return fix_table(table.fixes(readings[0], k, weighted), survey, readings, table.labels, table.conventions)

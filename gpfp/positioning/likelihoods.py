@@ -1,5 +1,6 @@
 """The papers' likelihoods. Each is a product over the heard APs, with no tempering and no detection term."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
@@ -21,11 +22,13 @@ class Likelihood(ABC):
             rows[:] = len(floor.aps)
             rows[floor.aps] = np.arange(len(floor.aps))
         self._tables: dict[int, np.ndarray] = {}
+        self._lock = threading.Lock()
 
     def tables(self, level: int) -> np.ndarray:
         """[K, rows, C] built when a floor is first needed."""
-        if level not in self._tables:
-            self._tables[level] = self._build(level)
+        with self._lock:
+            if level not in self._tables:
+                self._tables[level] = self._build(level)
         return self._tables[level]
 
     def padded(self, values: np.ndarray, elsewhere: float) -> np.ndarray:
@@ -35,8 +38,9 @@ class Likelihood(ABC):
     @cached_property
     def usual_variance(self) -> float:
         """Of a reading where its AP can be heard."""
-        pairs = [(floor.variance[:, ::7], floor.detection[:, ::7] + 1e-6) for floor in self.map.floors]
-        return float(sum((v * p).sum(dtype=float) for v, p in pairs) / sum(p.sum(dtype=float) for _, p in pairs))
+        pairs = [(floor.variance[:, ::7], floor.detection[:, ::7]) for floor in self.map.floors]
+        sums = np.array([(np.einsum("ac,ac->", v, p), p.sum()) for v, p in pairs], float).sum(axis=0)
+        return float(sums[0] / sums[1]) if sums[1] else float(self.map.floors[0].variance.mean())
 
     @cached_property
     def home_level(self) -> np.ndarray:
@@ -119,9 +123,11 @@ class Histogram(Likelihood):
 def papers_likelihood(radio_map: RadioMap, name: str) -> Likelihood:
     if name in ("gaussian", "flat"):
         likelihood = Gaussian(radio_map)
-        constant = radio_map.settings is None and all(f.variance.min() == f.variance.max() for f in radio_map.floors)
+        constant = radio_map.settings is None and not np.ptp(
+            [(f.variance.min(), f.variance.max()) for f in radio_map.floors]
+        )
         if name == "flat" or constant:
-            likelihood.variance = likelihood.usual_variance
+            likelihood.variance = float(radio_map.floors[0].variance[0, 0]) if constant else likelihood.usual_variance
         return likelihood
     if (mismatch := radio_map.mismatch) is None:
         raise InputError(

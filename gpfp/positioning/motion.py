@@ -6,7 +6,7 @@ Now and then it turns, stops or starts; rarely it changes floor, or jumps anywhe
 
 import math
 from functools import lru_cache
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -44,12 +44,13 @@ class Motion:
     """Beliefs are float32 [9, all cells of all floors]."""
 
     def __init__(self, radio_map: RadioMap) -> None:
-        self.cell = radio_map.cell
+        self.offsets = WAYS * radio_map.pitch
+        self.cell = min(radio_map.pitch)
         self.starts = np.cumsum([0, *(len(floor.cells) for floor in radio_map.floors)])
         count = self.starts[-1]
         floors = zip(radio_map.floors, self.starts[:-1], strict=True)
         ahead = np.hstack(
-            [np.where((n := _neighbours(floor, self.cell)) < 0, -1, n + start) for floor, start in floors]
+            [np.where((n := _neighbours(floor, self.offsets)) < 0, -1, n + start) for floor, start in floors]
         )
         way, here = np.arange(len(WAYS))[:, None], np.arange(count)
         moved = np.where(ahead >= 0, way * count + ahead, (way + 4) % 8 * count + here)
@@ -76,7 +77,7 @@ class Motion:
         rates[STANDING, :8], rates[:8, STANDING] = 1 / METRES_TO_STOP, 1 / 8 / METRES_TO_START
         rates -= np.diag(rates.sum(axis=0))
         each = metres / max(hops, 1)
-        chance = np.append(each / self.cell / np.hypot(*WAYS.T), 0)[:, None]
+        chance = np.append(each / np.hypot(*self.offsets.T), 0)[:, None]
         jump = -math.expm1(-seconds / SECONDS_TO_JUMP - max(speed * seconds / reach - 1, 0))
         stairs = -math.expm1(-seconds / SECONDS_TO_CHANGE_FLOOR) * (self.stairs is not None)
         turn = expm(rates * each / self.stretch).astype(np.float32)
@@ -106,10 +107,11 @@ class Motion:
         return future
 
 
-def _neighbours(floor: FloorMap, cell: float) -> np.ndarray:
+def _neighbours(floor: FloorMap, offsets: np.ndarray) -> np.ndarray:
     """[8, C] the next cell each way, or -1 if there is none or a wall is between."""
     tree, ahead = KDTree(floor.cells), np.full((8, len(floor.cells)), -1)
-    for way, offset in enumerate(WAYS[:4] * cell):
+    cell = min(offsets[1])
+    for way, offset in enumerate(offsets[:4]):
         there = tree.query(floor.cells + offset, distance_upper_bound=cell / 4)[1]
         here = np.flatnonzero(there < len(floor.cells))
         here = here[np.unique(there[here], return_index=True)[1]]
@@ -123,7 +125,9 @@ def _neighbours(floor: FloorMap, cell: float) -> np.ndarray:
 def _stairs(radio_map: RadioMap, starts: np.ndarray) -> sparse.csr_array | None:
     """[cells, cells] from each cell (column), in equal shares, to the nearest on the floors above and below."""
     floors, to, origin = radio_map.floors, [], []
-    for lower, upper in pairwise(range(len(floors))):
+    # Names such as B1 and G do not sort by height, so then any floor may adjoin any other.
+    named = any(isinstance(floor.label.get("floor"), str) for floor in floors)
+    for lower, upper in combinations(range(len(floors)), 2) if named else pairwise(range(len(floors))):
         if floors[lower].label.get("building") == floors[upper].label.get("building"):
             for here, there in ((lower, upper), (upper, lower)):
                 to.append(starts[there] + KDTree(floors[there].cells).query(floors[here].cells)[1])

@@ -146,7 +146,7 @@ class Positioner:
         return values
 
     def fixes(self, heard: Heard) -> Fixes:
-        tiles = self._tiles if len(heard) > SCANS_AT_ONCE else None  # a few scans do not repay the tiling
+        tiles = self._tiles
         fixes, chunks = Fixes.empty(len(heard)), self.chunks(heard, SCANS_AT_ONCE if tiles else 4)
 
         def locate_chunk(rows: np.ndarray) -> Fixes:

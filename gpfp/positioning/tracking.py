@@ -1,13 +1,13 @@
 """Tracking: the position prior of each scan comes from the scans before it, and after."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gpfp.errors import InputError
 from gpfp.parallel import in_threads
 from gpfp.positioning.filtering import Filter, smooth
 from gpfp.positioning.fixes import Fixes
@@ -18,13 +18,14 @@ from gpfp.positioning.priors import Prior
 from gpfp.progress import progress
 from gpfp.radio_map import RadioMap
 from gpfp.readers import Source
-from gpfp.repeats import FEWEST_APS_OF_A_COPY, cached_copies
+from gpfp.repeats import cached_copies
 from gpfp.settings import check_positive
 from gpfp.survey import Survey
 
-# From a slow robot to a brisk walk; on a map of large cells, to a car.
-SPEEDS = (0.12, 0.4, 1.2, 4.0, 12.0)
+# From a slow robot to a cart; on a wide map, to a car. Those above a walk are rare.
+SPEEDS, WIDE_METRES, FAST_ODDS = (0.12, 0.4, 1.2, 4.0, 12.0), 400, 0.02
 UNTIMED_SECONDS = 2.0
+"""Between scans that have no time, or the same one."""
 # Scans this close in time err alike, and share one scan's worth of evidence.
 ERROR_SECONDS = 4.0
 # The least that a scan gives any allowed cell, relative to its best: one wild scan cannot move a track.
@@ -40,11 +41,12 @@ class Chain:
         radio_map = positioner.map
         self.positioner, self.motion = positioner, Motion(radio_map)
         self.allowed = np.concatenate(positioner.cell_priors) > -np.inf
-        self.speeds = [speed] if speed else [s for s in SPEEDS if s <= max(SPEEDS[2], radio_map.cell)]
+        width = max(np.ptp(floor.cells, axis=0).max() for floor in radio_map.floors)
+        self.speeds = [speed] if speed else list(SPEEDS if width > WIDE_METRES else SPEEDS[:-1])
         self.usual_error = radio_map.calibration.held_out.get("median_error", 2 * radio_map.spacing)
         # The factor is learned on smoothed tracks, and a live one lags at every turn.
         self.radius_factor = max(radio_map.calibration.track_radius_factor, 1.0 * live)
-        self.speed_prior = np.ones(len(self.speeds))
+        self.speed_prior = np.where(np.array(self.speeds) > SPEEDS[2], FAST_ODDS, 1.0)
         if (surveyed := radio_map.calibration.speed) and not speed:
             nearest = int(np.abs(np.log(np.array(self.speeds) / surveyed)).argmin())
             self.speeds[nearest], self.speed_prior[nearest] = surveyed, 20
@@ -77,7 +79,7 @@ class Chain:
         return replace(fixes, radius=self.radius_factor * fixes.radius * np.sqrt(self.usual_error / fixes.spread))
 
 
-def _interval(seconds: np.ndarray | float) -> Any:
+def rounded_interval(seconds: np.ndarray | float) -> Any:
     """To 2%, so that the moves over nearly equal intervals are computed once."""
     return np.where(seconds > 0, np.exp(np.round(np.log(np.maximum(seconds, 1e-6)) * 25) / 25), 0.0)
 
@@ -85,9 +87,10 @@ def _interval(seconds: np.ndarray | float) -> Any:
 class Walk:
     """One trajectory's scans, in the order of time."""
 
-    def __init__(self, chain: Chain, heard: Heard, times: np.ndarray, copies: np.ndarray) -> None:
+    def __init__(self, chain: Chain, heard: Heard, seconds: np.ndarray, copies: np.ndarray) -> None:
+        """`seconds` is each scan's time since the one before."""
         self.chain, self.heard, self.copies = chain, heard, copies
-        self.seconds = _interval(np.diff(times, prepend=times[0]))
+        self.seconds, times = rounded_interval(seconds), np.cumsum(seconds)
         news = (heard.counts > 0) & ~copies
         self.since_news = np.zeros(len(times))
         self.since_news[news] = np.diff(times[news], prepend=-np.inf)
@@ -109,20 +112,24 @@ class Walk:
         return state.log_evidence
 
 
-def _walks(chain: Chain, survey: Survey, heard: Heard) -> list[Walk]:
+def _in_time(times: pd.Series, live: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The order of a walk's scans, and the seconds before each. A scan without a time follows the row before it."""
+    times = times.ffill().bfill().fillna(0).sort_values(kind="stable")
+    if not live:  # scans with one stamp, as from a clock of whole minutes, are spread out up to the next
+        times[:] = times.mask(times.duplicated()).reset_index(drop=True).interpolate().to_numpy()
+    return times.index.to_numpy(), times.diff().replace(0, UNTIMED_SECONDS).fillna(0).to_numpy()
+
+
+def _walks(chain: Chain, survey: Survey, heard: Heard, live: bool) -> list[Walk]:
     """One for each trajectory and device that heard anything."""
     scans, copies = survey.scans, cached_copies(survey)
     keys = [scans[name] for name in ("trajectory", "device") if name in scans] or [np.zeros(len(scans))]
     walks = []
     for rows in scans.groupby(keys, dropna=False, sort=False).indices.values():
-        times = scans["time"].iloc[rows] if "time" in scans else pd.Series(np.nan, rows)
-        if times.nunique() > 1:
-            times = times.astype(float).interpolate(limit_direction="both").to_numpy()
-        else:
-            times = np.arange(len(rows)) * UNTIMED_SECONDS
-        rows, times = rows[np.argsort(times, kind="stable")], np.sort(times)
+        times = pd.Series(scans["time"].to_numpy(float)[rows] if "time" in scans else np.zeros(len(rows)))
+        order, seconds = _in_time(times, live)
         if heard.counts[rows].any():
-            walks.append(Walk(chain, heard.take(rows), times, copies[rows]))
+            walks.append(Walk(chain, heard.take(rows[order]), seconds, copies[rows[order]]))
     return walks
 
 
@@ -143,7 +150,9 @@ def track(
     positioner = Positioner(radio_map, likelihood, estimator, priors)
     survey, known, unknown = positioner.read(scans, **reading)
     chain, fixes = Chain(positioner, speed, live), Fixes.empty(len(survey))
-    walks = _walks(chain, survey, known)
+    walks = _walks(chain, survey, known, live)
+    if "time" not in survey.scans:
+        logging.getLogger("gpfp").info("The scans have no time, so rows are taken to be %g s apart.", UNTIMED_SECONDS)
     scores = np.zeros((len(walks), len(chain.speeds)))
     if not live and walks:
         scores = np.array([walk.speed_evidence() for walk in walks])
@@ -165,42 +174,3 @@ def track(
                 unseen = walk.heard.numbers[: (walk.heard.counts > 0).argmax()]
                 fixes.put(unseen, Fixes.empty(len(unseen)))
     return positioner.table(fixes, survey, known, unknown)
-
-
-class Tracker:
-    """Follows one trajectory, a scan at a time, in constant memory. The arguments are those of `track`."""
-
-    def __init__(self, radio_map: RadioMap, speed: float | None = None, **choices: Any) -> None:
-        self._chain = Chain(Positioner(radio_map, **choices), speed, live=True)
-        self.reset()
-
-    def reset(self) -> None:
-        """Forget the trajectory so far."""
-        self._filter, self._news_time = self._chain.filter(), -np.inf
-        self._time: float | None = None
-        self._last: tuple[list, list] = [], []
-
-    def update(self, scan: Mapping[str, float] | pd.Series | Source, time: float | None = None) -> pd.Series:
-        """The fix after one more scan: readings in dBm by AP name, or a table of one row. `time` is in seconds."""
-        positioner = self._chain.positioner
-        if isinstance(scan, Mapping):
-            rss = np.array([list(scan.values())], float)
-            scan = Survey.from_dense(pd.DataFrame(index=range(1)), rss, [str(name) for name in scan])
-        table = scan.to_frame().T.infer_objects() if isinstance(scan, pd.Series) else scan
-        survey, known, unknown = positioner.read(table, may_share_nothing=True)
-        if len(survey) != 1:
-            raise InputError(f"a tracker takes one scan at a time, not {len(survey)}")
-        if time is None and "time" in survey.scans:
-            time = float(survey.scans["time"].iloc[0])
-        if time is None or np.isnan(time):
-            time = (self._time or 0.0) + UNTIMED_SECONDS
-        if self._time is not None and time < self._time:
-            raise InputError(f"this scan's time, {time}, is before the last one's, {self._time}")
-        readings = known.ap.tolist(), known.rss.tolist()
-        copy = readings == self._last and len(known.ap) >= FEWEST_APS_OF_A_COPY
-        evidence = self._chain.evidence(known, np.array([time - self._news_time]), np.array([copy]))[0]
-        posterior = self._filter.update(float(_interval(0.0 if self._time is None else time - self._time)), evidence)
-        self._time, self._last = time, readings
-        self._news_time = time if len(known.ap) and not copy else self._news_time
-        fixes = self._chain.fixes(posterior[None]) if self._news_time > -np.inf else Fixes.empty(1)
-        return positioner.table(fixes, survey, known, unknown).iloc[0]
