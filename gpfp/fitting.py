@@ -15,7 +15,7 @@ from gpfp.cross_validation import FEWEST_GROUPS, FEWEST_SCANS, calibrate_on_fold
 from gpfp.errors import InputError
 from gpfp.floor_map import FloorMap
 from gpfp.floor_plan import FloorPlan
-from gpfp.progress import progress
+from gpfp.progress import shown
 from gpfp.radio_map import RadioMap
 from gpfp.readers import Source, read_survey
 from gpfp.readers.names import counted
@@ -161,15 +161,13 @@ def _run(jobs: Sequence["Job"], scheduler: Any) -> Iterator[list[list[FloorMap]]
     from gpfp.cluster import on_cluster
     from gpfp.floor_fitting import fit_floors
 
-    with progress("Fitting", len(jobs)) as bar:
-        for result in map(fit_floors, jobs) if scheduler is None else on_cluster(fit_floors, jobs, scheduler):
-            bar.update()
-            yield result
+    results = map(fit_floors, jobs) if scheduler is None else on_cluster(fit_floors, jobs, scheduler)
+    return shown(results, "Fitting", len(jobs))
 
 
 def summary(radio_map: RadioMap) -> str:
     """What was fitted, and the accuracy to expect."""
-    cells = sum(len(floor.cells) for floor in radio_map.floors)
+    cells = int(radio_map.cell_starts[-1])
     text = (
         f"Fitted {radio_map.model} maps of {counted(len(radio_map.aps), 'AP')} on "
         f"{counted(len(radio_map.floors), 'floor')}, "

@@ -12,10 +12,12 @@ from gpfp.floor_map import FloorMap, strength
 from gpfp.floor_plan import FloorPlan
 from gpfp.models.base import Context, Parameters, model_named
 from gpfp.parallel import in_threads
+from gpfp.progress import shown
 from gpfp.repeats import PointStatistics
 from gpfp.smoothing import Neighbours, spread_over
 
 DETECTION_REACH = 0.2
+"""Of the spacing of the points."""
 # Of float32's 23: a mean keeps 0.004 dB, and the zeros make the file several times smaller.
 MEAN_BITS, OTHER_BITS = 14, 9
 
@@ -65,7 +67,8 @@ def fit_floors(job: Job) -> list[list[FloorMap]]:
     tasks = [(number, whole[number], parameters, True) for number, parameters in enumerate(fitted)]
     tasks += [(*task, False) for task in zip(owners, parts, refitted, strict=True)]
     maps: list[list[FloorMap]] = [[] for _ in job.floors]
-    for (number, *_), made in zip(tasks, in_threads(lambda task: _floor_map(job, *task), tasks), strict=True):
+    drawn = shown(in_threads(lambda task: _floor_map(job, *task), tasks), "Mapping", len(tasks))
+    for (number, *_), made in zip(tasks, drawn, strict=True):
         if maps[number] and not job.fold_footprints:
             made = replace(made, density=maps[number][0].density, outside=maps[number][0].outside)
         maps[number].append(made)

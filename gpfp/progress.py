@@ -1,6 +1,7 @@
 """Progress bars for long work."""
 
 import logging
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 
@@ -11,3 +12,14 @@ def progress(what: str, total: int) -> Any:
     wanted = logging.getLogger("gpfp").isEnabledFor(logging.INFO)
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
     return tqdm(desc=what, total=total, delay=2, leave=False, disable=None if wanted else True, bar_format=layout)
+
+
+def shown(items: Iterable[Any], what: str, total: int, least: int = 2) -> Iterator[Any]:
+    """The items, with a bar if there are at least so many."""
+    if total < least:
+        yield from items
+        return
+    with progress(what, total) as bar:
+        for item in items:
+            bar.update()
+            yield item

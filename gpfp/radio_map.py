@@ -50,7 +50,7 @@ class RadioMap:
     conventions: Conventions = field(default_factory=Conventions)
 
     def __repr__(self) -> str:
-        cells = sum(len(floor.cells) for floor in self.floors)
+        cells = self.cell_starts[-1]
         return (
             f"RadioMap({self.model}: {len(self.aps)} APs, {len(self.floors)} floors, {cells} cells of {self.cell:g} m)"
         )
@@ -77,6 +77,16 @@ class RadioMap:
     def levels(self) -> pd.DataFrame:
         """One row a floor, with `building` and `floor` as far as the survey had them."""
         return pd.DataFrame([floor.label for floor in self.floors])
+
+    @cached_property
+    def cell_starts(self) -> np.ndarray:
+        """[floors + 1] where each floor begins in `all_cells`."""
+        return np.cumsum([0, *(len(floor.cells) for floor in self.floors)])
+
+    def all_cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every floor's cells [C, 2], one floor after the other, and the floor number of each."""
+        cells = np.concatenate([floor.cells for floor in self.floors])
+        return cells, np.repeat(np.arange(len(self.floors)), np.diff(self.cell_starts))
 
     def level_numbers(self, table: pd.DataFrame) -> np.ndarray:
         """For each row, the number of the floor that its `building` and `floor` name."""

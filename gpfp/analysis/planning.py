@@ -50,7 +50,7 @@ class SurveyPlan:
         """The rows of `cells` that are nearest to some points."""
         table, floors = _positions(self.radio_map, points), self.radio_map.floors
         levels, xy = self.radio_map.level_numbers(table), table[["x", "y"]].to_numpy(float)
-        rows = np.cumsum([0, *(len(floor.cells) for floor in floors)])[levels]
+        rows = self.radio_map.cell_starts[levels]
         for level in np.unique(levels):
             rows[levels == level] += KDTree(floors[level].cells).query(xy[levels == level])[1]
         return self.cells.iloc[rows].reset_index(drop=True)

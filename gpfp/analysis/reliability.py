@@ -60,12 +60,14 @@ def score_posteriors(positioner: Positioner, scans: Survey, seed: int = 0) -> pd
     rows = np.sort(random.permutation(np.flatnonzero(level >= 0))[:MOST_POSTERIORS])
     heard, truth, level = positioner.read(scans.take(rows))[1], scans.xy[rows], level[rows]
     cells = np.concatenate([floor.cells for floor in radio_map.floors]) @ [1, 1j]
-    starts = np.cumsum([0, *(len(floor.cells) for floor in radio_map.floors)])
+    starts = radio_map.cell_starts
     scores = np.full((len(rows), 2), np.nan)
     for chunk in positioner.chunks(heard):
         blocks = positioner.log_posterior(heard.take(chunk))
         logs = positioner.joined(blocks, len(chunk))
-        for row, fix, log in zip(chunk, positioner.summarise(blocks, len(chunk)).xy @ [1, 1j], logs, strict=True):
+        for row, fix, log in zip(
+            chunk, positioner.fix_maker.from_blocks(blocks, len(chunk)).xy @ [1, 1j], logs, strict=True
+        ):
             if np.isnan(fix):
                 continue
             first, last = starts[level[row] : level[row] + 2]

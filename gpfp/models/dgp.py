@@ -12,7 +12,7 @@ from gpfp.models.deep_layers import projection
 from gpfp.models.deep_training import architecture, predictor, trainer
 from gpfp.models.scoring import LENGTH, NOISE, SIGNAL
 from gpfp.parallel import in_threads
-from gpfp.progress import progress
+from gpfp.progress import shown
 from gpfp.repeats import PointStatistics
 from gpfp.settings import Settings
 
@@ -22,12 +22,14 @@ HIDDEN_INDUCING, NOISE_INDUCING = 16, 24
 POINTS_A_STEP, VALUES_A_BATCH = 96, 2**18
 # Steps are as many as keep a survey near this many kernel evaluations, within these bounds.
 WORK, FEWEST_STEPS, MOST_STEPS = 3e8, 200, 1000
+# Starting values. A hidden layer that starts much smaller never learns to bend.
 HIDDEN_SCALE, LOG_NOISE_SCALE, NOISE_LENGTH, NUGGET_SHARE = 0.4, 0.7, 0.8, 0.5
 MOST_POINTS = 3000
 # A point's repeats count as at most this many, with the same variance. More would bend the hidden layers to fit
 # the luck of one visit.
 MOST_REPEATS = 10
 SHORTEST_START = 0.8
+"""Of the signal's length scale, in units of the AP's extent."""
 # A surveyed point's offset fades over this share of the spacing of the points.
 OFFSET_REACH = 0.2
 
@@ -54,11 +56,9 @@ def fit(
         return _train(chosen, inducing[members[0]], steps, context)
 
     trained: list[Parameters] = [{} for _ in owners]
-    with progress("Training", len(batches)) as bar:
-        for members, model in zip(batches, in_threads(train, batches), strict=True):
-            bar.update()
-            for row, member in enumerate(members):
-                trained[member] = {name: values[row] for name, values in model.items()}
+    for members, model in zip(batches, shown(in_threads(train, batches), "Training", len(batches)), strict=True):
+        for row, member in enumerate(members):
+            trained[member] = {name: values[row] for name, values in model.items()}
     ends = np.cumsum([floor.ap_count for floor in floors])
     return [
         _stacked(trained[end - floor.ap_count : end], inducing[end - floor.ap_count : end])

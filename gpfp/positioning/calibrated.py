@@ -217,6 +217,3 @@ class Calibrated(Likelihood):
                 table[rows] = values
             self._filled[level][rows] = True  # last, for the sake of other threads
         return tables
-
-    def _score(self, level: int, heard: Heard) -> np.ndarray:
-        return self.blocks(heard, [level])[0].values

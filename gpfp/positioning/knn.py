@@ -10,6 +10,7 @@ from gpfp.parallel import in_threads
 from gpfp.positioning.fixes import Fixes, fix_table, level_columns
 from gpfp.positioning.heard import Heard, Matcher
 from gpfp.positioning.priors import Window, parse_prior
+from gpfp.progress import shown
 from gpfp.radio_map import RadioMap
 from gpfp.readers import Source, read_scans, read_survey
 from gpfp.settings import METRICS, check_choice
@@ -28,11 +29,10 @@ class Fingerprints:
         if isinstance(source, RadioMap):
             floors, self.zero = source.floors, source.weak
             self.aps, self.conventions, labels = source.aps, source.conventions, source.levels
-            self.xy = np.concatenate([floor.cells for floor in floors])
-            self.level = np.repeat(np.arange(len(floors)), [len(floor.cells) for floor in floors])
+            self.xy, self.level = source.all_cells()
             self.values = self._table()
             for level, floor in enumerate(floors):
-                start = np.searchsorted(self.level, level)
+                start = source.cell_starts[level]
                 self.values[floor.aps, start : start + len(floor.cells)] = self.transform(floor.mean) * floor.detection
         else:
             survey = read_survey(source, **reading)
@@ -89,7 +89,8 @@ class Fingerprints:
                 fixes.xy[row] = weight @ self.xy[near] / weight.sum()
 
         rows = np.flatnonzero(heard.counts)
-        list(in_threads(place, np.array_split(rows, len(rows) // 50 + 1)))
+        chunks = np.array_split(rows, len(rows) // 50 + 1)
+        list(shown(in_threads(place, chunks), "Locating", len(chunks)))
         return fixes
 
 

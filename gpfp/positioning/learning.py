@@ -109,8 +109,7 @@ def _residuals(trial: Trial) -> np.ndarray:
 def _sample(trial: Trial, calibration: Calibration, seed: int) -> Sample:
     radio_map, random = replace(trial.map, calibration=calibration), np.random.default_rng(seed)
     positioner, likelihood = Positioner(radio_map), Calibrated(radio_map)
-    cells = np.concatenate([floor.cells for floor in radio_map.floors])
-    level_of = np.repeat(np.arange(len(radio_map.floors)), [len(floor.cells) for floor in radio_map.floors])
+    cells, level_of = radio_map.all_cells()
     priors = [[Footprint(unit).of_cells(radio_map, level) for level in positioner.levels] for unit in np.eye(2)]
     prior_terms = np.array([np.concatenate(prior) for prior in priors], np.float32)
     parts = []

@@ -50,18 +50,25 @@ class Likelihood(ABC):
             loudest[level, floor.aps] = floor.mean[:, ::7].max(axis=1)
         return loudest.argmax(axis=0)
 
+    @abstractmethod
     def blocks(self, heard: Heard, levels: Sequence[int]) -> list[Block]:
         """Log likelihoods of the cells on these floors, up to a constant for each scan."""
-        return [Block(level, np.arange(len(heard)), self._score(level, heard)) for level in levels]
 
     @abstractmethod
     def _build(self, level: int) -> np.ndarray: ...
+
+
+class FloorByFloor(Likelihood):
+    """Scores every scan on every floor."""
+
+    def blocks(self, heard: Heard, levels: Sequence[int]) -> list[Block]:
+        return [Block(level, np.arange(len(heard)), self._score(level, heard)) for level in levels]
 
     @abstractmethod
     def _score(self, level: int, heard: Heard) -> np.ndarray: ...
 
 
-class Gaussian(Likelihood):
+class Gaussian(FloorByFloor):
     """The DGP paper's equations 1 and 4, or with one `variance` for all, the priors paper's equation 4.
 
     -(r - m)² / 2v is expanded in powers of r, so that the sum over APs is a matrix product.
@@ -98,7 +105,7 @@ class Gaussian(Likelihood):
         return values
 
 
-class Histogram(Likelihood):
+class Histogram(FloorByFloor):
     """PME_H: the mismatch between a reading and the map is looked up in its histogram."""
 
     MARGIN_DB = 200

@@ -46,7 +46,7 @@ class Motion:
     def __init__(self, radio_map: RadioMap) -> None:
         self.offsets = WAYS * radio_map.pitch
         self.cell = min(radio_map.pitch)
-        self.starts = np.cumsum([0, *(len(floor.cells) for floor in radio_map.floors)])
+        self.starts = radio_map.cell_starts
         count = self.starts[-1]
         floors = zip(radio_map.floors, self.starts[:-1], strict=True)
         ahead = np.hstack(

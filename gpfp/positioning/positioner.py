@@ -1,7 +1,7 @@
 """Positioner: likelihood x priors -> posterior -> fix, one scan at a time or many."""
 
-from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,14 +10,14 @@ import pandas as pd
 from gpfp.errors import InputError
 from gpfp.parallel import in_threads
 from gpfp.positioning.calibrated import Calibrated
-from gpfp.positioning.estimators import Cloud, estimate
 from gpfp.positioning.fit_check import FitCheck
+from gpfp.positioning.fix_maker import FixMaker
 from gpfp.positioning.fixes import Fixes, fix_table, level_columns
 from gpfp.positioning.heard import Block, Heard, Matcher
 from gpfp.positioning.likelihoods import Gaussian, papers_likelihood
 from gpfp.positioning.priors import Footprint, Prior, parse_prior
 from gpfp.positioning.tiles import FEWEST_CELLS, SCANS_AT_ONCE, Tiles
-from gpfp.progress import progress
+from gpfp.progress import shown
 from gpfp.radio_map import RadioMap
 from gpfp.readers import Source, read_scans
 from gpfp.settings import ESTIMATORS, LIKELIHOODS, check_choice
@@ -28,8 +28,6 @@ if TYPE_CHECKING:
 
 # Scans times cells in one step: what stays in a core's cache.
 VALUES_A_CHUNK = 2**18
-# Cells this many nats below the best are left out of a fix. The mean feels far cells; the median hardly does.
-DEPTH = {"mean": 16.0, "median": 9.0, "map": 9.0}
 
 
 class Positioner:
@@ -51,7 +49,7 @@ class Positioner:
         )
         check_choice("the likelihood", likelihood, LIKELIHOODS)
         check_choice("the estimator", estimator, ESTIMATORS)
-        self.map, self.estimator, self.calibrated = radio_map, estimator, likelihood == "calibrated"
+        self.map, self.calibrated = radio_map, likelihood == "calibrated"
         self.likelihood = Calibrated(radio_map) if self.calibrated else papers_likelihood(radio_map, likelihood)
         self.priors = [parse_prior(p, radio_map) for p in ([priors] if isinstance(priors, str | Prior) else priors)]
         if self.calibrated and not any(type(prior) is Prior for prior in self.priors):
@@ -63,11 +61,11 @@ class Positioner:
         self._scan_priors = [prior for prior in self.priors if type(prior).of_scans is not Prior.of_scans]
         self.levels = [level for level, prior in enumerate(self.cell_priors) if prior.max() > -np.inf]
         if not self.levels:
-            (x0, y0), (x1, y1) = np.quantile(np.concatenate([floor.cells for floor in radio_map.floors]), [0, 1], 0)
+            (x0, y0), (x1, y1) = np.quantile(radio_map.all_cells()[0], [0, 1], 0)
             raise InputError(f"the priors allow no cell of the map, which spans x {x0:g} to {x1:g}, y {y0:g} to {y1:g}")
         self.matcher, self.fit_check = Matcher(radio_map.aps), FitCheck(self.likelihood)
         self._labels = level_columns(radio_map.levels)
-        self._offsets = cache(lambda level: np.array((c := radio_map.floors[level].cells) - c[0], np.float32).T.copy())
+        self.fix_maker = FixMaker(radio_map, estimator, self.calibrated)
 
     def locate(self, scans: Source, **reading: Any) -> pd.DataFrame:
         """One row a scan, in order. `reading` is the options of `read_scans`."""
@@ -79,11 +77,10 @@ class Positioner:
         """Probabilities over (scan, cell), with each cell's x, y, floor and building. NaN for a scan with no fix."""
         import xarray as xr
 
-        known, sizes = self.read(scans, **reading)[1], [len(floor.cells) for floor in self.map.floors]
-        values = np.full((len(known), sum(sizes)), np.nan, np.float32)
+        known, (cells, level) = self.read(scans, **reading)[1], self.map.all_cells()
+        values = np.full((len(known), len(cells)), np.nan, np.float32)
         for rows in self.chunks(known):
             values[rows] = self.probabilities(known.take(rows))
-        cells, level = np.concatenate([floor.cells for floor in self.map.floors]), np.repeat(range(len(sizes)), sizes)
         places = {"x": cells[:, 0], "y": cells[:, 1]} | {n: c.to_numpy()[level] for n, c in self.map.levels.items()}
         coordinates = {name: ("cell", column) for name, column in places.items()}
         return xr.DataArray(values, coordinates, ("scan", "cell"), name="probability")
@@ -91,7 +88,7 @@ class Positioner:
     def floor_probabilities(self, scans: Source, **reading: Any) -> pd.DataFrame:
         """One row a scan and one column a floor."""
         known, levels = self.read(scans, **reading)[1], self.map.levels
-        starts = np.cumsum([0, *(len(floor.cells) for floor in self.map.floors[:-1])])
+        starts = self.map.cell_starts[:-1]
         values = np.full((len(known), len(starts)), np.nan)
         for rows in self.chunks(known):
             values[rows] = np.add.reduceat(self.probabilities(known.take(rows)), starts, axis=1)
@@ -137,10 +134,10 @@ class Positioner:
             values = np.exp(values - values.max(axis=1, keepdims=True))
         return values / values.sum(axis=1, keepdims=True)
 
-    def joined(self, blocks: Sequence[Block], count: int, fill: float = -np.inf) -> np.ndarray:
+    def joined(self, blocks: Sequence[Block], count: int) -> np.ndarray:
         """[count, all cells]"""
-        starts = np.cumsum([0, *(len(floor.cells) for floor in self.map.floors)])
-        values = np.full((count, starts[-1]), fill, np.float32)
+        starts = self.map.cell_starts
+        values = np.full((count, starts[-1]), -np.inf, np.float32)
         for level, scans, block in blocks:
             values[scans, starts[level] : starts[level + 1]] = block
         return values
@@ -151,14 +148,12 @@ class Positioner:
 
         def locate_chunk(rows: np.ndarray) -> Fixes:
             if tiles is None:
-                return self.summarise(self.log_posterior(heard.take(rows)), len(rows))
-            part = Fixes.empty(len(rows))
-            cloud, part.cell[:] = tiles.cloud(heard.take(rows), DEPTH[self.estimator])
-            part.level[:], part.level_probability[:] = 0, 1
-            self._place(part, np.arange(len(rows)), 0, cloud)
-            return part
+                return self.fix_maker.from_blocks(self.log_posterior(heard.take(rows)), len(rows))
+            return self.fix_maker.from_cloud(*tiles.cloud(heard.take(rows), self.fix_maker.depth))
 
-        for rows, part in zip(chunks, _shown(in_threads(locate_chunk, chunks), len(chunks)), strict=True):
+        for rows, part in zip(
+            chunks, shown(in_threads(locate_chunk, chunks), "Locating", len(chunks), least=20), strict=True
+        ):
             fixes.put(rows, part)
         return fixes
 
@@ -169,57 +164,6 @@ class Positioner:
         if suits and isinstance(likelihood, Gaussian) and likelihood.variance:
             return Tiles(likelihood, likelihood.variance, prior)
         return None
-
-    def summarise(self, blocks: Sequence[Block], count: int) -> Fixes:
-        """Each scan's fix, on its most probable floor; for `map`, on the floor of its most probable cell."""
-        fixes, modes = Fixes.empty(count), [block.values.argmax(axis=1) for block in blocks]
-        peaks = np.full((2, len(blocks), count), -np.inf, np.float32)
-        peak, log_mass = peaks
-        for row, (_, scans, values) in enumerate(blocks):
-            peak[row, scans] = values[np.arange(len(scans)), modes[row]]
-        best, clouds = peak.max(axis=0), {}
-        for row, (_, scans, values) in enumerate(blocks):
-            near = np.flatnonzero(peak[row, scans] > best[scans] - DEPTH[self.estimator])
-            if len(near):
-                values = values if len(near) == len(scans) else values[near]
-                cloud = Cloud.of(values, peak[row, scans[near]], DEPTH[self.estimator])
-                log_mass[row, scans[near]] = peak[row, scans[near]] + np.log(cloud.total(cloud.weight))
-                clouds[row] = cloud, scans[near], modes[row][near]
-        winner, evidence = (peak if self.estimator == "map" else log_mass).argmax(axis=0), np.logaddexp.reduce(log_mass)
-        for row, (cloud, scans, mode) in clouds.items():
-            if (won := winner[scans] == row).any():
-                level, scans = blocks[row].level, scans[won]
-                fixes.level[scans], fixes.cell[scans] = level, mode[won]
-                fixes.level_probability[scans] = np.exp(log_mass[row, scans] - evidence[scans])
-                self._place(fixes, scans, level, cloud.of_scans(won))
-        return fixes
-
-    def _place(self, fixes: Fixes, scans: np.ndarray, level: int, cloud: Cloud) -> None:
-        floor, calibration = self.map.floors[level], self.map.calibration
-        xy, spread, radius = estimate(
-            cloud,
-            floor.cells,
-            self._offsets(level),
-            fixes.cell[scans],
-            self.map.cell,
-            self.estimator,
-            not self.calibrated,
-        )
-        if floor.plan is not None:
-            for row in np.flatnonzero(~floor.plan.is_free(xy)):  # between two corridors, say
-                xy[row] = floor.cells[np.square(floor.cells - xy[row]).sum(axis=1).argmin()]
-        fixes.xy[scans], fixes.spread[scans] = xy, spread
-        fixes.radius[scans] = calibration.radius_factor * spread if radius is None else radius
-
-
-def _shown(parts: Iterator[Fixes], count: int) -> Iterator[Fixes]:
-    if count < 20:
-        yield from parts
-        return
-    with progress("Locating", count) as bar:
-        for part in parts:
-            bar.update()
-            yield part
 
 
 def locate(

@@ -72,7 +72,9 @@ class Chain:
         with np.errstate(divide="ignore"):
             floors = np.split(np.log(posteriors * self.allowed), self.motion.starts[1:-1], axis=1)
         scans = np.arange(len(posteriors))
-        fixes = self.positioner.summarise([Block(n, scans, v.copy()) for n, v in enumerate(floors)], len(scans))
+        fixes = self.positioner.fix_maker.from_blocks(
+            [Block(n, scans, v.copy()) for n, v in enumerate(floors)], len(scans)
+        )
         if not self.positioner.calibrated:
             return fixes
         # A posterior narrows with every scan, but the map's own error stays: so the radius narrows only as its root.

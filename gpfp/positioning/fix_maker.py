@@ -1,0 +1,73 @@
+"""From posteriors over several floors to Fixes: the floor, a place in its free space, and the radius."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from gpfp.positioning.estimators import Cloud, estimate
+from gpfp.positioning.fixes import Fixes
+from gpfp.positioning.heard import Block
+from gpfp.radio_map import RadioMap
+
+# Cells this many nats below the best are left out of a fix. The mean feels far cells; the median hardly does.
+DEPTH = {"mean": 16.0, "median": 9.0, "map": 9.0}
+
+
+class FixMaker:
+    def __init__(self, radio_map: RadioMap, estimator: str, calibrated: bool) -> None:
+        """The radius is the map's own if the posteriors are `calibrated`, and else the posterior's."""
+        self.map, self.estimator, self.calibrated, self.depth = radio_map, estimator, calibrated, DEPTH[estimator]
+        self._offsets = cache(self._offsets_on)
+
+    def _offsets_on(self, level: int) -> np.ndarray:
+        cells = self.map.floors[level].cells
+        return np.ascontiguousarray((cells - cells[0]).T, np.float32)
+
+    def from_blocks(self, blocks: Sequence[Block], count: int) -> Fixes:
+        """Each scan's fix, on its most probable floor; for `map`, on the floor of its most probable cell."""
+        fixes, modes = Fixes.empty(count), [block.values.argmax(axis=1) for block in blocks]
+        peaks = np.full((2, len(blocks), count), -np.inf, np.float32)
+        peak, log_mass = peaks
+        for row, (_, scans, values) in enumerate(blocks):
+            peak[row, scans] = values[np.arange(len(scans)), modes[row]]
+        best, clouds = peak.max(axis=0), {}
+        for row, (_, scans, values) in enumerate(blocks):
+            near = np.flatnonzero(peak[row, scans] > best[scans] - self.depth)
+            if len(near):
+                values = values if len(near) == len(scans) else values[near]
+                cloud = Cloud.of(values, peak[row, scans[near]], self.depth)
+                log_mass[row, scans[near]] = peak[row, scans[near]] + np.log(cloud.total(cloud.weight))
+                clouds[row] = cloud, scans[near], modes[row][near]
+        winner, evidence = (peak if self.estimator == "map" else log_mass).argmax(axis=0), np.logaddexp.reduce(log_mass)
+        for row, (cloud, scans, mode) in clouds.items():
+            if (won := winner[scans] == row).any():
+                level, scans = blocks[row].level, scans[won]
+                fixes.level[scans], fixes.cell[scans] = level, mode[won]
+                fixes.level_probability[scans] = np.exp(log_mass[row, scans] - evidence[scans])
+                self._place(fixes, scans, level, cloud.of_scans(won))
+        return fixes
+
+    def from_cloud(self, cloud: Cloud, mode: np.ndarray) -> Fixes:
+        """On a map of one floor. `mode` is each scan's best cell."""
+        fixes = Fixes.empty(len(mode))
+        fixes.cell[:], fixes.level[:], fixes.level_probability[:] = mode, 0, 1
+        self._place(fixes, np.arange(len(mode)), 0, cloud)
+        return fixes
+
+    def _place(self, fixes: Fixes, scans: np.ndarray, level: int, cloud: Cloud) -> None:
+        floor, calibration = self.map.floors[level], self.map.calibration
+        xy, spread, radius = estimate(
+            cloud,
+            floor.cells,
+            self._offsets(level),
+            fixes.cell[scans],
+            self.map.cell,
+            self.estimator,
+            not self.calibrated,
+        )
+        if floor.plan is not None:
+            for row in np.flatnonzero(~floor.plan.is_free(xy)):  # between two corridors, say
+                xy[row] = floor.cells[np.square(floor.cells - xy[row]).sum(axis=1).argmin()]
+        fixes.xy[scans], fixes.spread[scans] = xy, spread
+        fixes.radius[scans] = calibration.radius_factor * spread if radius is None else radius
