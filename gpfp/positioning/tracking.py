@@ -28,8 +28,10 @@ UNTIMED_SECONDS = 2.0
 """Between scans that have no time, or the same one."""
 # Scans this close in time err alike, and share one scan's worth of evidence.
 ERROR_SECONDS = 4.0
+# A live track has no later scans to mend its lag, so it trusts each scan more and may move faster to catch up.
+LIVE_ERROR_SECONDS, LIVE_HASTE = 1.0, 1.5
 # The least that a scan gives any allowed cell, relative to its best: one wild scan cannot move a track.
-WILD_SCAN = 1e-3
+WILD_SCAN = 1e-6
 SCANS_TO_LEARN_SPEED, SCANS_AT_ONCE = 300, 128
 
 
@@ -50,6 +52,8 @@ class Chain:
         if (surveyed := radio_map.calibration.speed) and not speed:
             nearest = int(np.abs(np.log(np.array(self.speeds) / surveyed)).argmin())
             self.speeds[nearest], self.speed_prior[nearest] = surveyed, 20
+        self.error_seconds = LIVE_ERROR_SECONDS if live else ERROR_SECONDS
+        self.speeds = [usual * (LIVE_HASTE if live else 1) for usual in self.speeds]
 
     def filter(self) -> Filter:
         return Filter(self.motion, self.speeds, self.speed_prior)
@@ -57,7 +61,7 @@ class Chain:
     def evidence(self, heard: Heard, seconds: np.ndarray, copies: np.ndarray) -> np.ndarray:
         """[scans, cells] likelihoods. `seconds` is the time since the last scan that brought news."""
         likelihoods = np.ones((len(heard), len(self.allowed)), np.float32)
-        worth = (-np.expm1(-np.maximum(seconds, 0.01) / ERROR_SECONDS)).astype(np.float32)
+        worth = (-np.expm1(-np.maximum(seconds, 0.01) / self.error_seconds)).astype(np.float32)
 
         def fill(rows: np.ndarray) -> None:
             if len(rows := rows[~copies[rows]]):
