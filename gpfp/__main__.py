@@ -1,5 +1,3 @@
-import sys
+from gpfp.cli import run
 
-from gpfp.cli import main
-
-sys.exit(main())
+run()

@@ -5,6 +5,7 @@ so that `--help` starts at once.
 """
 
 import argparse
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -43,3 +44,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         log.removeHandler(handler)
         log.setLevel(logging.NOTSET)
     return 0
+
+
+def run() -> None:
+    """The program. Searching the imports for cycles, while they load and again at exit, would cost a short command
+    a tenth of its time."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
