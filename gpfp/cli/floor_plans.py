@@ -18,7 +18,9 @@ def add_plan_options(parser: argparse.ArgumentParser) -> None:
         metavar="[FLOOR=]FILE",
         help="GeoJSON, a ROS map's YAML or an image; repeat as FLOOR=FILE or BUILDING/FLOOR=FILE for several floors",
     )
-    parser.add_argument("--extent", type=extent, metavar="X0,Y0,X1,Y1", help="what the floor plan spans, in metres")
+    parser.add_argument(
+        "--extent", type=extent, metavar="X0,Y0,X1,Y1", help="what the plan spans; --extent=-5,... if negative"
+    )
 
 
 def extent(text: str) -> tuple[float, ...]:
