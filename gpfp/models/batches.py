@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from gpfp.repeats import PointStatistics
 
 # In elements of a batch's [B, N, N]: about what a core's cache holds, and as much padding as costs one more call.
-ELEMENTS_A_BATCH, ELEMENTS_A_CALL = 2**18, 20_000
+ELEMENTS_A_BATCH, ELEMENTS_A_CALL = 2**17, 40_000
 # A region's points and its halo, as a multiple of its own points.
 HALO = 1.8
 # Every region also gets this many points from all over the floor, so that an AP which it never heard fades as it would.
