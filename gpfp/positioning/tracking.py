@@ -85,6 +85,12 @@ class Chain:
         return replace(fixes, radius=self.radius_factor * fixes.radius * np.sqrt(self.usual_error / fixes.spread))
 
 
+def for_live(radio_map: RadioMap) -> RadioMap:
+    """With half its own prior, which a live track meets anew at every scan and which would hold it back."""
+    halved = tuple(weight / 2 for weight in radio_map.calibration.prior_weights)
+    return replace(radio_map, calibration=replace(radio_map.calibration, prior_weights=halved))
+
+
 def rounded_interval(seconds: np.ndarray | float) -> Any:
     """To 2%, so that the moves over nearly equal intervals are computed once."""
     return np.where(seconds > 0, np.exp(np.round(np.log(np.maximum(seconds, 1e-6)) * 25) / 25), 0.0)
@@ -153,7 +159,7 @@ def track(
 
     `speed` is the usual one in m/s. By default it is learned from the survey's walks and from these scans.
     """
-    positioner = Positioner(radio_map, likelihood, estimator, priors)
+    positioner = Positioner(for_live(radio_map) if live else radio_map, likelihood, estimator, priors)
     survey, known, unknown = positioner.read(scans, **reading)
     chain, fixes = Chain(positioner, speed, live), Fixes.empty(len(survey))
     walks = _walks(chain, survey, known, live)
