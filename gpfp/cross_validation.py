@@ -50,24 +50,23 @@ def calibrate_on_folds(
     radio_map: RadioMap, survey: Survey, level: np.ndarray, folds: Folds, fold_maps: dict[int, list[FloorMap]]
 ) -> RadioMap:
     """`level` is each scan's, and `fold_maps` has, for some levels, the floor's map without each fold."""
-    held = np.flatnonzero((folds.number < folds.used) & np.isin(level, list(fold_maps)))
+    mapped = np.isin(level, list(fold_maps))
+    held = np.flatnonzero((folds.number < folds.used) & mapped)
     if not len(held):
         return radio_map
     seed = radio_map.settings.seed if radio_map.settings else 0
     held = np.sort(np.random.default_rng(seed).permutation(held)[:MOST_SCANS])
-    matcher, trials, walks = Matcher(radio_map.aps), [], []
-    for fold in np.unique(folds.number[held]):
+    matcher, trials, used = Matcher(radio_map.aps), [], np.unique(folds.number[held])
+    for fold in used:
         rows = held[folds.number[held] == fold]
         without, scans = replace(radio_map, floors=tuple(maps[fold] for maps in fold_maps.values())), survey.take(rows)
         trials.append(Trial(without, matcher.split(scans)[0], scans.xy, np.searchsorted(list(fold_maps), level[rows])))
-        walks.append(
-            survey.take(np.flatnonzero((folds.number == fold) & np.isin(level, list(fold_maps)))[:TRACKED_SCANS])
-        )
     groups = len(np.unique(folds.groups.number[held]))
     calibration, mismatch = learn(trials, groups, folds.groups.kind != "points", seed)
     held_out = calibration.held_out | {"kind": folds.groups.kind, "groups": groups}
     calibration = replace(calibration, held_out=held_out, speed=radio_map.calibration.speed)
     if folds.groups.kind != "points":
+        walks = [survey.take(np.flatnonzero((folds.number == fold) & mapped)[:TRACKED_SCANS]) for fold in used]
         maps = [replace(trial.map, calibration=calibration) for trial in trials]
         calibration = replace(calibration, track_radius_factor=track_radius_factor(maps, walks, groups))
     return replace(radio_map, calibration=calibration, mismatch=mismatch)

@@ -8,8 +8,7 @@ import pandas as pd
 
 from gpfp.errors import InputError
 from gpfp.positioning.fixes import Fixes
-from gpfp.positioning.positioner import Positioner
-from gpfp.positioning.tracking import UNTIMED_SECONDS, Chain, for_live, rounded_interval
+from gpfp.positioning.tracking import UNTIMED_SECONDS, Chain, rounded_interval
 from gpfp.radio_map import RadioMap
 from gpfp.readers import Source
 from gpfp.repeats import FEWEST_APS_OF_A_COPY
@@ -20,7 +19,7 @@ class Tracker:
     """Follows one trajectory, a scan at a time, in constant memory. The arguments are those of `track`."""
 
     def __init__(self, radio_map: RadioMap, speed: float | None = None, **choices: Any) -> None:
-        self._chain = Chain(Positioner(for_live(radio_map), **choices), speed, live=True)
+        self._chain = Chain(radio_map, speed, live=True, **choices)
         self.reset()
 
     def reset(self) -> None:

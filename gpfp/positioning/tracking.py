@@ -38,9 +38,10 @@ SCANS_TO_LEARN_SPEED, SCANS_AT_ONCE = 300, 128
 class Chain:
     """What live tracking and smoothing share: the likelihood of `locate`, the motion, and the way to fixes."""
 
-    def __init__(self, positioner: Positioner, speed: float | None, live: bool) -> None:
+    def __init__(self, radio_map: RadioMap, speed: float | None, live: bool, **choices: Any) -> None:
+        """`choices` are those of Positioner."""
         check_positive("the speed", speed)
-        radio_map = positioner.map
+        positioner = Positioner(_for_live(radio_map) if live else radio_map, **choices)
         self.positioner, self.motion = positioner, Motion(radio_map)
         self.allowed = np.concatenate(positioner.cell_priors) > -np.inf
         width = max(np.ptp(floor.cells, axis=0).max() for floor in radio_map.floors)
@@ -85,7 +86,7 @@ class Chain:
         return replace(fixes, radius=self.radius_factor * fixes.radius * np.sqrt(self.usual_error / fixes.spread))
 
 
-def for_live(radio_map: RadioMap) -> RadioMap:
+def _for_live(radio_map: RadioMap) -> RadioMap:
     """With half its own prior, which a live track meets anew at every scan and which would hold it back."""
     halved = tuple(weight / 2 for weight in radio_map.calibration.prior_weights)
     return replace(radio_map, calibration=replace(radio_map.calibration, prior_weights=halved))
@@ -159,9 +160,9 @@ def track(
 
     `speed` is the usual one in m/s. By default it is learned from the survey's walks and from these scans.
     """
-    positioner = Positioner(for_live(radio_map) if live else radio_map, likelihood, estimator, priors)
-    survey, known, unknown = positioner.read(scans, **reading)
-    chain, fixes = Chain(positioner, speed, live), Fixes.empty(len(survey))
+    chain = Chain(radio_map, speed, live, likelihood=likelihood, estimator=estimator, priors=priors)
+    survey, known, unknown = chain.positioner.read(scans, **reading)
+    fixes = Fixes.empty(len(survey))
     walks = _walks(chain, survey, known, live)
     if "time" not in survey.scans:
         logging.getLogger("gpfp").info("The scans have no time, so rows are taken to be %g s apart.", UNTIMED_SECONDS)
@@ -185,4 +186,4 @@ def track(
             if live:
                 unseen = walk.heard.numbers[: (walk.heard.counts > 0).argmax()]
                 fixes.put(unseen, Fixes.empty(len(unseen)))
-    return positioner.table(fixes, survey, known, unknown)
+    return chain.positioner.table(fixes, survey, known, unknown)
