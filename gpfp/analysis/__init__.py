@@ -1,0 +1,1 @@
+"""Judging surveys, maps and fixes: metrics, Levene's test, comparison and planning."""

@@ -14,17 +14,17 @@ from gpfp.analysis.knn_tuning import KnnSetting, tune_knn
 from gpfp.analysis.levene import levene_table
 from gpfp.analysis.metrics import evaluate, fix_errors
 from gpfp.analysis.reliability import as_read, score_posteriors, score_readings, with_variance
-from gpfp.errors import InputError
-from gpfp.fitting import Plans, fit
-from gpfp.holdout import Groups, scan_groups, split
+from gpfp.calibration.holdout import Groups, scan_groups, split
+from gpfp.core.choices import Settings
+from gpfp.core.errors import InputError
+from gpfp.core.radio_map import RadioMap
+from gpfp.core.survey import Survey
+from gpfp.mapping.fitting import Plans, fit
 from gpfp.positioning.heard import Matcher
 from gpfp.positioning.knn import knn
 from gpfp.positioning.positioner import Positioner
-from gpfp.positioning.tracking import track
-from gpfp.radio_map import RadioMap
 from gpfp.readers import Source, read_survey
-from gpfp.settings import Settings
-from gpfp.survey import Survey
+from gpfp.tracking.walks import track
 
 log = logging.getLogger("gpfp")
 
@@ -96,7 +96,7 @@ def compare(
     )
     _check_test(training, testing)
     maps, seconds = {}, {}
-    import_module("gpfp.floor_fitting"), import_module("gpfp.models.hgp")  # or the first fit's time has TensorFlow's
+    import_module("gpfp.mapping.floors"), import_module("gpfp.models.hgp")  # or the first fit's time has TensorFlow's
     for number, model in enumerate(models, 1):
         log.info("Fitting %s (%d of %d)...", model, number, len(models))
         start = time.perf_counter()
@@ -160,7 +160,7 @@ def _checked(models: Sequence[str] | str, cell: float | None, seed: int) -> list
 
 def _check_test(train: Survey, test: Survey) -> None:
     """Before minutes are spent on fitting."""
-    matcher, (_, floors), (_, test_floors) = Matcher(train.aps, "survey"), train.levels(), test.levels()
+    matcher, (_, floors), (_, test_floors) = Matcher(train.aps, "survey"), train.floors(), test.floors()
     matcher.check_shared(test)
     if not np.isin(matcher.split(test)[0].ap, train.readings.indices).any():
         raise InputError("no test scan heard an AP that the training scans heard")

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from gpfp.core.repeats import cached_copies
+from gpfp.core.survey import Survey
 from gpfp.readers.markers import POSSIBLE_DBM
 from gpfp.readers.names import counted, some
-from gpfp.repeats import cached_copies
-from gpfp.survey import Survey
 
 STRONGEST_PLAUSIBLE_DBM = -3.0
 FEWEST_POINTS_OF_AN_AP = 3
-FEWEST_POINTS_OF_A_LEVEL = 10
+FEWEST_POINTS_OF_A_FLOOR = 10
 STRONG_DBM = -65.0
 MOVE_DB = 20.0
 _POINTS_COMPARED = 4000
@@ -45,7 +45,7 @@ def describe(survey: Survey) -> dict[str, Any]:
         "rss_range": [float(rss.min()), float(rss.max())] if len(rss) else None,
         "x_range": [float(scans["x"].min()), float(scans["x"].max())],
         "y_range": [float(scans["y"].min()), float(scans["y"].max())],
-        "floors": len(survey.levels()[1]),
+        "floors": len(survey.floors()[1]),
     }
     for column, name in (("building", "buildings"), ("device", "devices"), ("trajectory", "trajectories")):
         if column in scans:
@@ -57,7 +57,7 @@ def describe(survey: Survey) -> dict[str, Any]:
 
 def diagnose(survey: Survey) -> list[Finding]:
     """Cached and silent scans, impossible readings, stray positions, APs that seem to move, and thin coverage."""
-    level, point = survey.levels()[0], _points(survey)
+    floor_index, point = survey.floors()[0], _points(survey)
     findings = [
         _of_scans(
             "cached_scans",
@@ -70,17 +70,17 @@ def diagnose(survey: Survey) -> list[Finding]:
         _of_aps(
             "moving_aps",
             survey,
-            _moving(survey, level),
+            _moving(survey, floor_index),
             f"seem to move: at places where they were strong, they were {MOVE_DB:g} dB weaker at another time",
         ),
-        *_thin_coverage(survey, level, point),
+        *_thin_coverage(survey, floor_index, point),
     ]
     return [finding for finding in findings if finding.count]
 
 
 def _points(survey: Survey) -> np.ndarray:
     """A number for each scan's place."""
-    return survey.scans.groupby([survey.levels()[0], "x", "y"], sort=False).ngroup().to_numpy()
+    return survey.scans.groupby([survey.floors()[0], "x", "y"], sort=False).ngroup().to_numpy()
 
 
 def _of_scans(kind: str, which: np.ndarray, what: str) -> Finding:
@@ -118,7 +118,7 @@ def _strays(xy: np.ndarray) -> np.ndarray:
     return (distance > 10 * usual) & (usual > 0)
 
 
-def _moving(survey: Survey, level: np.ndarray) -> np.ndarray:
+def _moving(survey: Survey, floor_index: np.ndarray) -> np.ndarray:
     """APs that are strong in one part of the survey, but weak at those same places in another, and the reverse.
 
     Asking for both directions tells a move from an AP that was switched off, or from a weaker phone.
@@ -130,7 +130,7 @@ def _moving(survey: Survey, level: np.ndarray) -> np.ndarray:
     order = order[survey.heard_counts[order] > 0]
     moving = np.zeros(len(survey.aps), bool)
     # Floors are set far apart, so that no neighbour is on another.
-    place = np.column_stack([survey.xy, level * 1e9])
+    place = np.column_stack([survey.xy, floor_index * 1e9])
     for cut in (len(order) // 4, len(order) // 2, 3 * len(order) // 4):
         early, late = order[:cut], order[cut:]
         if len(early) > 1:
@@ -156,21 +156,21 @@ def _faded(survey: Survey, place: np.ndarray, these: np.ndarray, those: np.ndarr
     return (faded >= 3) & (faded >= 0.7 * compared)
 
 
-def _thin_coverage(survey: Survey, level: np.ndarray, point: np.ndarray) -> list[Finding]:
+def _thin_coverage(survey: Survey, floor_index: np.ndarray, point: np.ndarray) -> list[Finding]:
     points = int(point.max()) + 1
     pairs = np.unique(survey.readings.indices.astype(np.int64) * points + np.repeat(point, survey.heard_counts))
     heard_at = np.bincount(pairs // points, minlength=len(survey.aps))
     firsts = np.unique(point, return_index=True)[1]
-    thin_level = (np.bincount(level[firsts]) < FEWEST_POINTS_OF_A_LEVEL)[level]
-    place = np.column_stack([survey.xy, level * 1e9])[firsts]
+    thin_floor = (np.bincount(floor_index[firsts]) < FEWEST_POINTS_OF_A_FLOOR)[floor_index]
+    place = np.column_stack([survey.xy, floor_index * 1e9])[firsts]
     # The third neighbour, so that a lone pair or triple of points counts too.
     gap = KDTree(place, balanced_tree=False).query(place, [4])[0][:, 0]
-    isolated = (gap > max(5 * float(np.median(np.minimum(gap, 1e9))), 5.0))[point] & ~thin_level
+    isolated = (gap > max(5 * float(np.median(np.minimum(gap, 1e9))), 5.0))[point] & ~thin_floor
     rare = (heard_at > 0) & (heard_at < FEWEST_POINTS_OF_AN_AP)
     few = (survey.heard_counts > 0) & (survey.heard_counts < 3)
     return [
         _of_scans(
-            "thin_floors", thin_level, f"are on a floor with thin coverage: under {FEWEST_POINTS_OF_A_LEVEL} points"
+            "thin_floors", thin_floor, f"are on a floor with thin coverage: under {FEWEST_POINTS_OF_A_FLOOR} points"
         ),
         _of_scans(
             "thin_coverage", isolated, "are where coverage is thin: points are over 5 times the usual distance apart"

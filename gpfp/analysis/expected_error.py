@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from gpfp.core.progress import progress
+from gpfp.core.radio_map import RadioMap
+from gpfp.core.survey import Survey
 from gpfp.positioning.positioner import Positioner
-from gpfp.progress import progress
-from gpfp.radio_map import RadioMap
-from gpfp.survey import Survey
 
 SCANS_IN_ALL, FEWEST_SCANS, MOST_SCANS = 15_000, 300, 4000
 # Readings times cells, on one floor.
@@ -35,8 +35,8 @@ def error_maps(radio_map: RadioMap, seed: int = 0) -> ErrorMaps:
     """An imported map has no survey: it is taken to be true, and the error is that of the drawn scans' fixes."""
     positioner, random, drawn = Positioner(radio_map), np.random.default_rng(seed), []
     with progress("Drawing scans", len(radio_map.floors)) as bar:
-        for level in range(len(radio_map.floors)):
-            drawn.append(_simulate(positioner, level, random))
+        for floor_index in range(len(radio_map.floors)):
+            drawn.append(_simulate(positioner, floor_index, random))
             bar.update()
     if radio_map.settings is None:
         return ErrorMaps([now for now, _ in drawn], [np.zeros_like(now) for now, _ in drawn])
@@ -52,10 +52,10 @@ def error_maps(radio_map: RadioMap, seed: int = 0) -> ErrorMaps:
     return maps
 
 
-def _simulate(positioner: Positioner, level: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _simulate(positioner: Positioner, floor_index: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """[C] metres with the map's whole variance, and with its noise alone. Both use the same random numbers."""
     radio_map = positioner.map
-    floor, fitted = radio_map.floors[level], radio_map.settings is not None
+    floor, fitted = radio_map.floors[floor_index], radio_map.settings is not None
     affordable = min(SCANS_IN_ALL / len(radio_map.floors), MOST_WORK / (floor.detection.sum() + 1))
     at = np.resize(random.permutation(len(floor.cells)), int(np.clip(affordable, FEWEST_SCANS, MOST_SCANS)))
     heard = random.random((len(floor.aps), len(at))) < floor.detection[:, at]

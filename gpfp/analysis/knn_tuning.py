@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpfp.holdout import scan_groups, split
+from gpfp.calibration.holdout import scan_groups, split
+from gpfp.core.choices import METRICS
+from gpfp.core.survey import Survey
 from gpfp.positioning.heard import Matcher
 from gpfp.positioning.knn import Fingerprints
-from gpfp.settings import METRICS
-from gpfp.survey import Survey
 
 NEIGHBOUR_COUNTS = (1, 3, 5, 11, 21, 51)
 SPLITS, SHARE, SCANS_A_SPLIT = 3, 0.1, 150

@@ -7,9 +7,9 @@ import pandas as pd
 from scipy import special
 from scipy.spatial import KDTree
 
+from gpfp.core.repeats import cached_copies
+from gpfp.core.survey import Survey
 from gpfp.readers import Source, read_survey
-from gpfp.repeats import cached_copies
-from gpfp.survey import Survey
 
 FEWEST_REPEATS = 5
 FALSE_DISCOVERY_RATE = 0.05
@@ -41,8 +41,8 @@ def levene_table(source: Source, **reading: Any) -> pd.DataFrame:
 def grouped_readings(survey: Survey) -> tuple[pd.DataFrame, str]:
     """The `value`s to be tested, with their `ap` number, `group`, `level`, `x` and `y`; and the method in words."""
     survey = survey.take(~cached_copies(survey))
-    places = survey.scans[["x", "y"]].assign(level=survey.levels()[0])
-    places["group"] = places.groupby(["level", "x", "y"]).ngroup()
+    places = survey.scans[["x", "y"]].assign(floor_index=survey.floors()[0])
+    places["group"] = places.groupby(["floor_index", "x", "y"]).ngroup()
     repeated = np.bincount(places["group"])[places["group"]] >= FEWEST_REPEATS
     readings = places.iloc[np.repeat(np.arange(len(survey)), survey.heard_counts)].reset_index(drop=True)
     readings = readings.assign(ap=survey.readings.indices, value=survey.readings.data)
@@ -56,7 +56,7 @@ def grouped_readings(survey: Survey) -> tuple[pd.DataFrame, str]:
 def binned_residuals(readings: pd.DataFrame) -> pd.DataFrame:
     """One reading a point, less the mean of that AP at the nearest other points, in bins of about equal count."""
     parts = [readings.iloc[:0]]
-    for (_, level), part in readings.drop_duplicates(["ap", "group"]).groupby(["ap", "level"]):
+    for (_, floor_index), part in readings.drop_duplicates(["ap", "group"]).groupby(["ap", "floor_index"]):
         if len(part) < 2 * RESIDUALS_A_BIN:
             continue
         xy, value = part[["x", "y"]].to_numpy(), part["value"].to_numpy()
@@ -64,7 +64,7 @@ def binned_residuals(readings: pd.DataFrame) -> pd.DataFrame:
         # Residuals that share neighbours are correlated, which would make the test too eager: use every other point.
         tested, others = tree.indices[::2], tree.indices[1::2]
         near = others[KDTree(xy[others]).query(xy[tested], NEIGHBOURS)[1]]
-        bins = np.arange(len(tested)) * min(MOST_BINS, len(part) // RESIDUALS_A_BIN) // len(tested) + level * len(
+        bins = np.arange(len(tested)) * min(MOST_BINS, len(part) // RESIDUALS_A_BIN) // len(tested) + floor_index * len(
             readings
         )
         parts.append(part.iloc[tested].assign(value=value[tested] - value[near].mean(axis=1), group=bins))

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
+from gpfp.core.radio_map import RadioMap
+from gpfp.core.survey import FLOOR_COLUMNS, floor_keys
+from gpfp.mapping.prediction import at_points
 from gpfp.positioning.heard import Matcher
-from gpfp.prediction import at_points
-from gpfp.radio_map import RadioMap
 from gpfp.readers import Source, read_points, read_survey
-from gpfp.survey import LEVEL_COLUMNS, level_keys
 
 Z90 = 1.6448536269514722
 
@@ -35,8 +35,8 @@ def fix_errors(fixes: Source, truth: Source, **reading: Any) -> pd.DataFrame:
     _check_scale(*(part.loc[table["error"].notna(), ["x", "y"]].to_numpy(float) for part in (found, true)))
     if "radius90" in found and found["radius90"].notna().any():
         table["radius90"] = found["radius90"]
-    if levels := [name for name in LEVEL_COLUMNS if name in found and name in true]:
-        table["right_floor"] = (level_keys(found[levels]) == level_keys(true[levels])).all(axis=1)
+    if labels := [name for name in FLOOR_COLUMNS if name in found and name in true]:
+        table["right_floor"] = (floor_keys(found[labels]) == floor_keys(true[labels])).all(axis=1)
     return table
 
 
@@ -70,9 +70,9 @@ def reading_scores(radio_map: RadioMap, scans: Source, **reading: Any) -> pd.Dat
     """A row for each reading of labelled scans whose AP the map has on that floor: its `scan` number, `ap`, `rss`,
     the predicted `mean` and `variance`, its standard score `z`, and its `log_density`."""
     survey = read_survey(scans, radio_map.conventions, **reading)
-    heard, levels, parts = Matcher(radio_map.aps).split(survey)[0], radio_map.level_numbers(survey.scans), []
-    for level in np.unique(levels):
-        floor, part = radio_map.floors[level], heard.take(np.flatnonzero(levels == level))
+    heard, floor_indices, parts = Matcher(radio_map.aps).split(survey)[0], radio_map.floor_indices_of(survey.scans), []
+    for floor_index in np.unique(floor_indices):
+        floor, part = radio_map.floors[floor_index], heard.take(np.flatnonzero(floor_indices == floor_index))
         known = np.isin(part.ap, floor.aps)
         values = at_points(radio_map, floor, survey.xy[part.numbers])
         mean, noise, unknown = values[:, np.searchsorted(floor.aps, part.ap[known]), part.scan[known]].astype(float)

@@ -9,12 +9,12 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from gpfp.analysis.expected_error import error_maps
-from gpfp.errors import InputError
-from gpfp.floor_map import FloorMap
-from gpfp.grid import diameter
-from gpfp.radio_map import RadioMap
+from gpfp.core.errors import InputError
+from gpfp.core.floor_map import FloorMap
+from gpfp.core.geometry import diameter
+from gpfp.core.radio_map import RadioMap
+from gpfp.core.repeats import distinct_rows
 from gpfp.readers import Source, read_points, to_degrees
-from gpfp.repeats import distinct_rows
 
 MOST_PLACES = 2000
 """On a floor. Of more, a random sample is weighed."""
@@ -49,17 +49,19 @@ class SurveyPlan:
     def at(self, points: Source) -> pd.DataFrame:
         """The rows of `cells` that are nearest to some points."""
         table, floors = _positions(self.radio_map, points), self.radio_map.floors
-        levels, xy = self.radio_map.level_numbers(table), table[["x", "y"]].to_numpy(float)
-        rows = self.radio_map.cell_starts[levels]
-        for level in np.unique(levels):
-            rows[levels == level] += KDTree(floors[level].cells).query(xy[levels == level])[1]
+        floor_indices, xy = self.radio_map.floor_indices_of(table), table[["x", "y"]].to_numpy(float)
+        rows = self.radio_map.cell_starts[floor_indices]
+        for floor_index in np.unique(floor_indices):
+            rows[floor_indices == floor_index] += KDTree(floors[floor_index].cells).query(
+                xy[floor_indices == floor_index]
+            )[1]
         return self.cells.iloc[rows].reset_index(drop=True)
 
     def neediest_floors(self, count: int) -> list[FloorMap]:
         """Those with most points to survey, in the map's order."""
         floors = self.radio_map.floors
-        points = np.bincount(self.radio_map.level_numbers(self.points), minlength=len(floors))
-        return [floors[level] for level in np.sort(np.argsort(-points, kind="stable")[:count])]
+        points = np.bincount(self.radio_map.floor_indices_of(self.points), minlength=len(floors))
+        return [floors[floor_index] for floor_index in np.sort(np.argsort(-points, kind="stable")[:count])]
 
     def summary(self) -> str:
         expected, removable = np.concatenate(self.expected), np.concatenate(self.removable)
@@ -86,21 +88,28 @@ def plan(
     if count < 0 or seed < 0:
         raise InputError(f"the number of points and the seed must be 0 or more, not {min(count, seed)}")
     table = None if candidates is None else _positions(radio_map, candidates, **reading)
-    levels = None if table is None else radio_map.level_numbers(table)
+    floor_indices = None if table is None else radio_map.floor_indices_of(table)
     maps, random, floors = error_maps(radio_map, seed), np.random.default_rng(seed), {}
-    for level, floor in enumerate(radio_map.floors):
-        given = None if table is None else distinct_rows(table[["x", "y"]].to_numpy(float)[levels == level])[0]
+    for floor_index, floor in enumerate(radio_map.floors):
+        given = (
+            None if table is None else distinct_rows(table[["x", "y"]].to_numpy(float)[floor_indices == floor_index])[0]
+        )
         if len(floor.points) and (given is None or len(given)):
-            floors[level] = _Places(radio_map, floor, maps.removable[level], given, random)
+            floors[floor_index] = _Places(radio_map, floor, maps.removable[floor_index], given, random)
     rows: list[dict[str, Any]] = []
     while floors and len(rows) < count:
-        level = max(floors, key=lambda level: floors[level].gain.max())
-        if floors[level].gain.max() <= 0:
+        floor_index = max(floors, key=lambda floor_index: floors[floor_index].gain.max())
+        if floors[floor_index].gain.max() <= 0:
             break
-        (x, y), cell = floors[level].take_best()
-        errors = {"expected_error": maps.expected[level][cell], "removable_error": maps.removable[level][cell]}
-        rows.append({"rank": len(rows) + 1, "x": x, "y": y, **radio_map.floors[level].label, **errors})
-    points = pd.DataFrame(rows, columns=["rank", "x", "y", *radio_map.levels, "expected_error", "removable_error"])
+        (x, y), cell = floors[floor_index].take_best()
+        errors = {
+            "expected_error": maps.expected[floor_index][cell],
+            "removable_error": maps.removable[floor_index][cell],
+        }
+        rows.append({"rank": len(rows) + 1, "x": x, "y": y, **radio_map.floors[floor_index].label, **errors})
+    points = pd.DataFrame(
+        rows, columns=["rank", "x", "y", *radio_map.floor_labels, "expected_error", "removable_error"]
+    )
     if radio_map.conventions.origin is not None:
         points["latitude"], points["longitude"] = to_degrees(points[["x", "y"]].to_numpy(float), radio_map.conventions)
     return SurveyPlan(radio_map, maps.expected, maps.removable, points)

@@ -7,12 +7,12 @@ import pandas as pd
 from scipy import sparse, special
 
 from gpfp.analysis.metrics import reading_scores
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
+from gpfp.core.radio_map import RadioMap
+from gpfp.core.survey import Survey
 from gpfp.positioning.positioner import Positioner
-from gpfp.radio_map import RadioMap
-from gpfp.survey import Survey
 
-LEVELS = np.linspace(0, 1, 21).round(2)
+CLAIMS = np.linspace(0, 1, 21).round(2)
 MOST_POSTERIORS = 1500
 SPREAD_BINS, READINGS_A_BIN = 12, 30
 
@@ -23,20 +23,20 @@ def as_read(fixes: pd.DataFrame) -> Survey:
 
 
 def on_mapped_floors(radio_map: RadioMap, scans: Survey) -> np.ndarray:
-    """Each scan's level in the map, or -1 if the map lacks its floor."""
-    level, labels = scans.levels()
+    """Each scan's floor index in the map, or -1 if the map lacks its floor."""
+    floor_index, labels = scans.floors()
     numbers = np.full(len(labels), -1)
     for row in range(len(labels)):
         try:
-            numbers[row] = radio_map.level_numbers(labels.iloc[[row]])[0]
+            numbers[row] = radio_map.floor_indices_of(labels.iloc[[row]])[0]
         except InputError:
             if row == len(labels) - 1 and (numbers < 0).all():
                 raise
-    return numbers[level]
+    return numbers[floor_index]
 
 
 def score_readings(radio_map: RadioMap, scans: Survey, from_grid: bool = False) -> pd.DataFrame:
-    """`reading_scores` of the scans on the map's floors, with `level`: the narrowest central interval that holds each.
+    """`reading_scores` of the scans on the map's floors, with `claim`: the narrowest central interval that holds each.
 
     `from_grid` interpolates between cells, and so needs no TensorFlow.
     """
@@ -49,16 +49,16 @@ def with_variance(readings: pd.DataFrame, variance: pd.Series | float) -> pd.Dat
     """Scored readings, scored again under another variance."""
     z = (readings["rss"] - readings["mean"]) / np.sqrt(variance)
     density = -(z**2 + np.log(2 * np.pi * variance)) / 2
-    return readings.assign(variance=variance, z=z, log_density=density, level=special.erf(z.abs() / np.sqrt(2)))
+    return readings.assign(variance=variance, z=z, log_density=density, claim=special.erf(z.abs() / np.sqrt(2)))
 
 
 def score_posteriors(positioner: Positioner, scans: Survey, seed: int = 0) -> pd.DataFrame:
-    """For a sample of the scans: `level`, the posterior's mass that is nearer to the fix than the truth is;
+    """For a sample of the scans: `claim`, the posterior's mass that is nearer to the fix than the truth is;
     and `log_density`, per m² at the true position."""
     radio_map, random = positioner.map, np.random.default_rng(seed)
-    level = on_mapped_floors(radio_map, scans)
-    rows = np.sort(random.permutation(np.flatnonzero(level >= 0))[:MOST_POSTERIORS])
-    heard, truth, level = positioner.read(scans.take(rows))[1], scans.xy[rows], level[rows]
+    floor_index = on_mapped_floors(radio_map, scans)
+    rows = np.sort(random.permutation(np.flatnonzero(floor_index >= 0))[:MOST_POSTERIORS])
+    heard, truth, floor_index = positioner.read(scans.take(rows))[1], scans.xy[rows], floor_index[rows]
     cells = np.concatenate([floor.cells for floor in radio_map.floors]) @ [1, 1j]
     starts = radio_map.cell_starts
     scores = np.full((len(rows), 2), np.nan)
@@ -70,7 +70,7 @@ def score_posteriors(positioner: Positioner, scans: Survey, seed: int = 0) -> pd
         ):
             if np.isnan(fix):
                 continue
-            first, last = starts[level[row] : level[row] + 2]
+            first, last = starts[floor_index[row] : floor_index[row] + 2]
             true_cell = first + np.abs(cells[first:last] - truth[row] @ [1, 1j]).argmin()
             possible = np.flatnonzero(log > log.max() - 20)
             weight = np.exp(log[possible] - log.max())
@@ -78,13 +78,13 @@ def score_posteriors(positioner: Positioner, scans: Survey, seed: int = 0) -> pd
             # Cells at just the truth's distance count by a random share, or a coarse grid would bend the curve.
             nearer = weight[beyond < 0].sum() + random.random() * weight[beyond == 0].sum()
             scores[row] = nearer / weight.sum(), log[true_cell] - log.max() - np.log(weight.sum() * radio_map.cell**2)
-    return pd.DataFrame({"scan": rows, "level": scores[:, 0], "log_density": scores[:, 1]}).dropna()
+    return pd.DataFrame({"scan": rows, "claim": scores[:, 0], "log_density": scores[:, 1]}).dropna()
 
 
 def coverage(scores: pd.DataFrame) -> pd.Series:
-    """For each claimed probability of LEVELS, the share of readings or positions that fell inside."""
-    inside = np.searchsorted(np.sort(scores["level"]), LEVELS) / max(len(scores), 1)
-    return pd.Series(np.append(inside[:-1], 1.0), LEVELS)
+    """For each claimed probability of CLAIMS, the share of readings or positions that fell inside."""
+    inside = np.searchsorted(np.sort(scores["claim"]), CLAIMS) / max(len(scores), 1)
+    return pd.Series(np.append(inside[:-1], 1.0), CLAIMS)
 
 
 def spread_table(readings: pd.DataFrame) -> pd.DataFrame:

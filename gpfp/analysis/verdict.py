@@ -11,7 +11,7 @@ from gpfp.analysis.bootstrap import Difference, paired_difference
 from gpfp.analysis.comparison import FLAT, KNN, Comparison, Outcome, flat_source
 from gpfp.analysis.levene import IN_BINS
 from gpfp.analysis.reliability import coverage, spread_table
-from gpfp.settings import MODELS
+from gpfp.core.choices import MODELS
 
 
 def verdict(comparison: Comparison) -> list[str]:
@@ -55,7 +55,7 @@ def figures(comparison: Comparison) -> dict[str, Any]:
     data = {
         "verdict": verdict(comparison),
         "recommended": choice,
-        "train": {"scans": len(train), "aps": len(train.aps), "floors": len(train.levels()[1])},
+        "train": {"scans": len(train), "aps": len(train.aps), "floors": len(train.floors()[1])},
         "test": {
             "scans": len(comparison.test),
             "held_out_from_survey": comparison.held_out,

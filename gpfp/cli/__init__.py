@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
 
 COMMANDS = ("simulations", "surveys", "maps", "fixes", "reports")
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from gpfp.cli.parsing import Commands, add_command, add_output
 from gpfp.cli.reading import add_reading_options, reading_options
-from gpfp.errors import InputError
-from gpfp.settings import ESTIMATORS, LIKELIHOODS, METRICS, PRIORS
+from gpfp.core.choices import ESTIMATORS, LIKELIHOODS, METRICS, PRIORS
+from gpfp.core.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,8 +61,8 @@ def add_commands(commands: Commands) -> None:
 
 def locate(options: argparse.Namespace) -> None:
     """Position each scan on a map."""
+    from gpfp.core.radio_map import load
     from gpfp.positioning.positioner import locate
-    from gpfp.radio_map import load
 
     _check(options, options.prior)
     choices = options.likelihood, options.estimator, options.prior
@@ -71,8 +71,8 @@ def locate(options: argparse.Namespace) -> None:
 
 def track(options: argparse.Namespace) -> None:
     """Position scans along each trajectory."""
-    from gpfp.positioning.tracking import track
-    from gpfp.radio_map import load
+    from gpfp.core.radio_map import load
+    from gpfp.tracking.walks import track
 
     _check(options, options.prior)
     choices = {"likelihood": options.likelihood, "estimator": options.estimator, "priors": options.prior}
@@ -82,8 +82,8 @@ def track(options: argparse.Namespace) -> None:
 
 def knn(options: argparse.Namespace) -> None:
     """Position each scan by its k nearest neighbours."""
+    from gpfp.core.radio_map import load
     from gpfp.positioning.knn import knn
-    from gpfp.radio_map import load
 
     _check(options, [])
     source = load(options.map) if Path(options.map).suffix.lower() == ".nc" else options.map
@@ -105,14 +105,14 @@ def evaluate(options: argparse.Namespace) -> None:
 
 
 def _check(options: argparse.Namespace, priors: list[str]) -> None:
-    from gpfp.files import check_output
+    from gpfp.core.outputs import check_output
 
     masks = [prior.partition(":")[2] for prior in priors]
     check_output(options.out, [options.map, options.scans, options.positions, *masks])
 
 
 def _write(fixes: "pd.DataFrame", path: str) -> None:
-    from gpfp.files import write_csv
+    from gpfp.core.outputs import write_csv
 
     write_csv(fixes.round(DECIMALS), path)
     counts = ", ".join(f"{count:,} {status}" for status, count in fixes["status"].value_counts().items())

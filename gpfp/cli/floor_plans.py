@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
 
 if TYPE_CHECKING:
-    from gpfp.survey import Survey
+    from gpfp.core.survey import Survey
 
 
 def add_plan_options(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from gpfp.cli.floor_plans import add_plan_options, plan_files, read_plans
 from gpfp.cli.parsing import Commands, add_command, add_output
 from gpfp.cli.reading import add_reading_options, reading_options
-from gpfp.settings import MODELS, NOISES
+from gpfp.core.choices import MODELS, NOISES
 
 log = logging.getLogger("gpfp")
 
@@ -48,8 +48,8 @@ def add_commands(commands: Commands) -> None:
 
 def fit(options: argparse.Namespace) -> None:
     """Fit radio maps for all APs and floors of a survey."""
-    from gpfp import fitting
-    from gpfp.files import check_output
+    from gpfp.core.outputs import check_output
+    from gpfp.mapping import fitting
     from gpfp.readers import read_survey
 
     check_output(options.out, [options.survey, options.positions, *plan_files(options).values()])
@@ -71,8 +71,8 @@ def fit(options: argparse.Namespace) -> None:
 
 def import_(options: argparse.Namespace) -> None:
     """Take a map that was made elsewhere, such as by a ray tracer."""
-    from gpfp.files import check_output
-    from gpfp.importing import import_map
+    from gpfp.core.outputs import check_output
+    from gpfp.mapping.importing import import_map
 
     check_output(options.out, [options.grid, options.labelled])
     source, floor = options.grid, options.noise_floor
@@ -92,9 +92,9 @@ def import_(options: argparse.Namespace) -> None:
 
 def predict(options: argparse.Namespace) -> None:
     """Give each AP's mean and variance at some points."""
-    from gpfp import prediction
-    from gpfp.files import check_output, write_csv
-    from gpfp.radio_map import load
+    from gpfp.core.outputs import check_output, write_csv
+    from gpfp.core.radio_map import load
+    from gpfp.mapping import prediction
 
     check_output(options.out, [options.map, options.points, options.positions])
     table = prediction.predict(load(options.map), options.points, **reading_options(options))

@@ -8,7 +8,7 @@ from pathlib import Path
 from gpfp.cli.floor_plans import add_plan_options, plan_files, read_plans
 from gpfp.cli.parsing import Commands, add_command
 from gpfp.cli.reading import add_reading_options, reading_options
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
 
 log = logging.getLogger("gpfp")
 
@@ -54,7 +54,7 @@ def add_commands(commands: Commands) -> None:
 def compare(options: argparse.Namespace) -> None:
     """Compare the models on a survey, in one HTML page: maps, uncertainty and positioning."""
     from gpfp.analysis import comparison
-    from gpfp.files import check_output
+    from gpfp.core.outputs import check_output
     from gpfp.readers import read_survey
     from gpfp.report.page import json_beside, write_report
 
@@ -72,10 +72,10 @@ def compare(options: argparse.Namespace) -> None:
 
 def plot(options: argparse.Namespace) -> None:
     """Draw an AP's maps, a scan's posterior, a track, or a map's errors and calibration."""
-    from gpfp.files import check_output
-    from gpfp.radio_map import load
+    from gpfp.core.outputs import check_output
+    from gpfp.core.radio_map import load
+    from gpfp.plots import drawing, kinds
     from gpfp.readers import read_scans, read_survey
-    from gpfp.report import drawing, kinds
 
     out = options.out or f"{Path(options.maps[0]).stem}-{options.kind}.png"
     check_output(out, [*options.maps, options.scans, options.positions])
@@ -96,10 +96,10 @@ def plot(options: argparse.Namespace) -> None:
 def plan(options: argparse.Namespace) -> None:
     """Map the positioning error to expect, and list where to survey next."""
     from gpfp.analysis import planning
-    from gpfp.files import check_output, write_csv
-    from gpfp.radio_map import load
-    from gpfp.report import drawing
-    from gpfp.report.map_plots import plan_figure
+    from gpfp.core.outputs import check_output, write_csv
+    from gpfp.core.radio_map import load
+    from gpfp.plots import drawing
+    from gpfp.plots.map_plots import plan_figure
 
     out = Path(options.out or f"{Path(options.map).stem}-plan.csv")
     if out.suffix.lower() in drawing.FORMATS:  # -o was taken for the picture's name, as in `plot`

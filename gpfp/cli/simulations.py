@@ -5,7 +5,7 @@ import logging
 from importlib import import_module
 
 from gpfp.cli.parsing import Commands, add_command
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
 
 WORLDS = ("chessboard", "office", "city")
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from gpfp.cli.parsing import Commands, add_command
 from gpfp.cli.reading import add_reading_options, reading_options
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gpfp.survey import Survey
+    from gpfp.core.survey import Survey
 
 FORMATS = ("uji-indoorloc", "uji-library", "tampere", "sod", "location-competition")
 APS_LISTED = 20
@@ -37,7 +37,7 @@ def add_commands(commands: Commands) -> None:
 
 def convert(options: argparse.Namespace) -> None:
     """Write any readable survey in the plain layout."""
-    from gpfp.files import check_output
+    from gpfp.core.outputs import check_output
     from gpfp.readers import write_survey
 
     source = Path(options.survey)

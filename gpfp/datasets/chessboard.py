@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from gpfp.core.survey import Survey
 from gpfp.datasets.simulation import Simulation, true_map
-from gpfp.survey import Survey
 
 APS = {"centre": (4, 4), "south_west": (0, 0), "south_east": (8, 0), "north_west": (0, 8), "north_east": (8, 8)}
 

@@ -7,7 +7,7 @@ from gpfp.datasets.city_maps import RANGE_DB, WHITE, City, Scenario, check_scena
 from gpfp.datasets.city_propagation import Paths, dominant_path_loss, multipath_loss
 from gpfp.datasets.city_scans import Assignment, check_assignment, draw_scans
 from gpfp.datasets.simulation import Simulation
-from gpfp.importing import import_map
+from gpfp.mapping.importing import import_map
 
 TRAIN_SCANS, TEST_SCANS = 5000, 1000
 NOISE_VARIANCE = 5.0

@@ -7,7 +7,7 @@ from typing import Literal, Self, get_args
 import numpy as np
 import xarray as xr
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
 
 Scenario = Literal["gaussian", "robustness"]
 

@@ -6,9 +6,9 @@ from typing import Literal, get_args
 import numpy as np
 import pandas as pd
 
+from gpfp.core.errors import InputError
+from gpfp.core.survey import Survey
 from gpfp.datasets.city_maps import City
-from gpfp.errors import InputError
-from gpfp.survey import Survey
 
 Assignment = Literal["random", "strongest", "deployed"]
 

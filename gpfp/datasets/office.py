@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from gpfp.core.floor_plan import FloorPlan
+from gpfp.core.survey import Survey
 from gpfp.datasets.simulation import Simulation, true_map
-from gpfp.floor_plan import FloorPlan
-from gpfp.survey import Survey
 
 WIDTH, DEPTH, CELL, PIXEL = 45.0, 14.0, 0.5, 0.25
 SOUTH, CORRIDOR, NORTH = LANES = (1.0, 7.0, 13.0)

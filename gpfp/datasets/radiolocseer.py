@@ -13,9 +13,9 @@ import numpy as np
 import xarray as xr
 from PIL import Image
 
+from gpfp.core.errors import InputError
+from gpfp.core.outputs import PathLike
 from gpfp.datasets.city_maps import FLOOR_DB, RANGE_DB, City, Scenario, check_scenario
-from gpfp.errors import InputError
-from gpfp.files import PathLike
 
 # The simulations behind a positioner's maps and behind the measurements (priors paper, section I-E).
 SIMULATIONS = {"gaussian": ("DPM/true", "DPM/true"), "robustness": ("DPM/estimate", "IRT2cars/true")}

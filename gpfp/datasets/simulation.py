@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpfp.files import PathLike, write_csv
-from gpfp.floor_map import FloorMap
-from gpfp.floor_plan import FloorPlan
-from gpfp.radio_map import RadioMap
+from gpfp.core.floor_map import FloorMap
+from gpfp.core.floor_plan import FloorPlan
+from gpfp.core.outputs import PathLike, write_csv
+from gpfp.core.radio_map import RadioMap
+from gpfp.core.survey import Survey
 from gpfp.readers import write_survey
-from gpfp.survey import Survey
 
 
 @dataclass(frozen=True, eq=False)

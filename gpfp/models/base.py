@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gpfp.repeats import PointStatistics
-from gpfp.settings import Settings
+from gpfp.core.choices import Settings
+from gpfp.core.repeats import PointStatistics
 
 Parameters = dict[str, np.ndarray]
 """All that a model needs to predict one floor again. Arrays only, so that they can be saved."""

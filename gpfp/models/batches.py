@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from gpfp.repeats import PointStatistics
+from gpfp.core.repeats import PointStatistics
 
 # In elements of a batch's [B, N, N]: about what a core's cache holds, and as much padding as costs one more call.
 ELEMENTS_A_BATCH, ELEMENTS_A_CALL = 2**17, 40_000

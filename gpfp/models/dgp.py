@@ -6,15 +6,15 @@ import numpy as np
 import tensorflow as tf
 from scipy.spatial import KDTree
 
+from gpfp.core.choices import Settings
+from gpfp.core.parallel import in_threads
+from gpfp.core.progress import with_progress
+from gpfp.core.repeats import PointStatistics
 from gpfp.models import gp
 from gpfp.models.base import Context, Parameters, Prediction, pack, unpack
 from gpfp.models.deep_layers import projection
 from gpfp.models.deep_training import architecture, predictor, trainer
 from gpfp.models.scoring import LENGTH, NOISE, SIGNAL
-from gpfp.parallel import in_threads
-from gpfp.progress import shown
-from gpfp.repeats import PointStatistics
-from gpfp.settings import Settings
 
 # An AP gets the first of these numbers of inducing points that covers its points, or the last.
 INDUCING = np.array([4, 12, 32])
@@ -56,7 +56,9 @@ def fit(
         return _train(chosen, inducing[members[0]], steps, context)
 
     trained: list[Parameters] = [{} for _ in owners]
-    for members, model in zip(batches, shown(in_threads(train, batches), "Training", len(batches)), strict=True):
+    for members, model in zip(
+        batches, with_progress(in_threads(train, batches), "Training", len(batches)), strict=True
+    ):
         for row, member in enumerate(members):
             trained[member] = {name: values[row] for name, values in model.items()}
     ends = np.cumsum([floor.ap_count for floor in floors])

@@ -6,12 +6,12 @@ import gpflow
 import numpy as np
 import tensorflow as tf
 
+from gpfp.core.repeats import PointStatistics
 from gpfp.models.base import Context, Parameters, Prediction, pack, unpack
 from gpfp.models.batches import split_floor
 from gpfp.models.exact import ExactGP
 from gpfp.models.posterior import Regression
 from gpfp.models.scoring import LENGTH, NOISE, SIGNAL, Problems, evidence, maximise
-from gpfp.repeats import PointStatistics
 
 CORE = ExactGP("SquaredExponential", tf.float64)
 USUAL_SIZE = 600

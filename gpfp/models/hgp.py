@@ -13,14 +13,14 @@ from itertools import product
 import numpy as np
 import tensorflow as tf
 
+from gpfp.core.neighbours import Neighbours, spread_over
+from gpfp.core.parallel import in_threads
+from gpfp.core.repeats import PointStatistics
 from gpfp.models.base import Context, Parameters, Prediction, pack, unpack
 from gpfp.models.batches import split_floor
 from gpfp.models.exact import ExactGP
 from gpfp.models.posterior import Regression
 from gpfp.models.scoring import Problems, maximise
-from gpfp.parallel import in_threads
-from gpfp.repeats import PointStatistics
-from gpfp.smoothing import Neighbours, spread_over
 
 CORE = ExactGP("Matern12", tf.float32)
 USUAL_SIZE = 130

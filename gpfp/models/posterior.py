@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from gpfp.core.parallel import in_threads
+from gpfp.core.repeats import PointStatistics
 from gpfp.models.batches import Region, batches, regions
 from gpfp.models.exact import ExactGP
-from gpfp.parallel import in_threads
-from gpfp.repeats import PointStatistics
 
 VALUES_AT_ONCE = 2**21
 

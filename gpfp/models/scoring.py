@@ -10,10 +10,10 @@ from typing import Self
 
 import numpy as np
 
+from gpfp.core.parallel import in_threads
+from gpfp.core.repeats import PointStatistics
 from gpfp.models.batches import Batch, batches, divided_aps
 from gpfp.models.exact import ExactGP
-from gpfp.parallel import in_threads
-from gpfp.repeats import PointStatistics
 
 LENGTH, SIGNAL, NUGGET, NOISE = range(4)
 """The columns of an array of log hyperparameters. The last three are variances."""

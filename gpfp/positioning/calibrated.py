@@ -20,10 +20,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpfp.core.radio_map import RadioMap
 from gpfp.positioning.heard import Block, Heard
 from gpfp.positioning.likelihoods import Likelihood
 from gpfp.positioning.likeness import Likeness
-from gpfp.radio_map import RadioMap
 
 PRECISION, PULL, SQUARE, LOG_VARIANCE, LOG_HEARD, LOG_SILENT = range(6)
 
@@ -84,19 +84,19 @@ class Calibrated(Likelihood):
         self._totals: dict[int, np.ndarray] = {}
         self._filled: dict[int, np.ndarray] = {}
 
-    def blocks(self, heard: Heard, levels: Sequence[int]) -> list[Block]:
-        blocks, factor = self.untempered(heard, self.votes(heard), levels)
-        for level, scans, values in blocks:
+    def blocks(self, heard: Heard, floor_indices: Sequence[int]) -> list[Block]:
+        blocks, factor = self.untempered(heard, self.votes(heard), floor_indices)
+        for floor_index, scans, values in blocks:
             values *= factor[scans, None]
             if self.weights[-1]:
-                values += np.float32(self.weights[-1]) * self.likeness.score(level, heard.take(scans))
+                values += np.float32(self.weights[-1]) * self.likeness.score(floor_index, heard.take(scans))
         return blocks
 
-    def untempered(self, heard: Heard, votes: Votes, levels: Sequence[int]) -> tuple[list[Block], np.ndarray]:
+    def untempered(self, heard: Heard, votes: Votes, floor_indices: Sequence[int]) -> tuple[list[Block], np.ndarray]:
         """The weighted sums, and each scan's inverse temperature."""
         blocks = [
-            Block(level, scans, self.weighted(level, *part(heard, votes, scans), self.weights[:-1]))
-            for level, scans in self.candidates(heard, votes, levels)
+            Block(floor_index, scans, self.weighted(floor_index, *part(heard, votes, scans), self.weights[:-1]))
+            for floor_index, scans in self.candidates(heard, votes, floor_indices)
         ]
         count, misfit = (
             heard.total(votes.weight),
@@ -114,17 +114,20 @@ class Calibrated(Likelihood):
         level = heard.rss - self.map.weak
         return Votes(level, weight, np.clip(level / STRONG_DB, 0, 1.5))
 
-    def candidates(self, heard: Heard, votes: Votes, levels: Sequence[int]) -> list[tuple[int, np.ndarray]]:
+    def candidates(self, heard: Heard, votes: Votes, floor_indices: Sequence[int]) -> list[tuple[int, np.ndarray]]:
         """The floors that some scans may be on, with those scans."""
-        if len(levels) == 1:
-            return [(levels[0], np.arange(len(heard)))]
-        bound = heard.sums(self._best_detection, heard.ap, [(0, votes.weight * (1 + 2 * votes.strength))])[0][:, levels]
+        if len(floor_indices) == 1:
+            return [(floor_indices[0], np.arange(len(heard)))]
+        bound = heard.sums(self._best_detection, heard.ap, [(0, votes.weight * (1 + 2 * votes.strength))])[0][
+            :, floor_indices
+        ]
         possible = bound >= (bound.max(axis=1) - RULED_OUT_NATS * np.sqrt(1 + heard.total(votes.weight)))[:, None]
         return [
-            (levels[column], np.flatnonzero(possible[:, column])) for column in np.flatnonzero(possible.any(axis=0))
+            (floor_indices[column], np.flatnonzero(possible[:, column]))
+            for column in np.flatnonzero(possible.any(axis=0))
         ]
 
-    def weighted(self, level: int, heard: Heard, votes: Votes, weights: np.ndarray) -> np.ndarray:
+    def weighted(self, floor_index: int, heard: Heard, votes: Votes, weights: np.ndarray) -> np.ndarray:
         """[S, C] the weighted sum of the terms before `likeness`, on one floor."""
         absolute, gain, spread, detected, count, silent = weights
         misfit = absolute + gain
@@ -138,8 +141,8 @@ class Calibrated(Likelihood):
             (LOG_SILENT, -silent * self.share[heard.ap]),
         ]
         offset = [[(PRECISION, u * r), (PULL, -u)], [(PRECISION, u)]] if misfit else []
-        rows = self.rows[level, heard.ap]
-        values, *of_offset = heard.sums(self._fill(level, rows), rows, linear, *offset)
+        rows = self.rows[floor_index, heard.ap]
+        values, *of_offset = heard.sums(self._fill(floor_index, rows), rows, linear, *offset)
         if misfit:
             gained = _offset_evidence(*of_offset)
             if absolute:  # log(1 + odds * evidence)
@@ -147,20 +150,23 @@ class Calibrated(Likelihood):
                 values += np.float32(absolute) * np.maximum(doubt, np.log(1 + np.exp(np.minimum(doubt, 20))))
             values += np.float32(gain) * gained
         sizes = np.array([-count * heard.total(w), np.full(len(heard), silent)], np.float32)
-        values += np.einsum("ks,kc->sc", sizes, self._totals[level])
+        values += np.einsum("ks,kc->sc", sizes, self._totals[floor_index])
         return values
 
     def _squares_at_best(self, heard: Heard, votes: Votes, blocks: Sequence[Block]) -> np.ndarray:
         """[E] squared standard scores at each scan's best cell, less the scan's common offset."""
         top, precision, pull = np.full(len(heard), -np.inf), *np.zeros((2, len(heard.ap)))
-        for level, scans, values in blocks:
+        for floor_index, scans, values in blocks:
             cell = values.argmax(axis=1)
             peak = values[np.arange(len(cell)), cell]
             better = peak > top[scans]
             top[scans[better]] = peak[better]
             entries = heard.entries(scans[better])
-            at = self.rows[level, heard.ap[entries]], np.repeat(cell[better], heard.counts[scans[better]])
-            precision[entries], pull[entries] = self.tables(level)[PRECISION][at], self.tables(level)[PULL][at]
+            at = self.rows[floor_index, heard.ap[entries]], np.repeat(cell[better], heard.counts[scans[better]])
+            precision[entries], pull[entries] = (
+                self.tables(floor_index)[PRECISION][at],
+                self.tables(floor_index)[PULL][at],
+            )
         residual, weight = votes.level - pull / precision, votes.weight * precision
         offset = heard.total(weight * residual) / (heard.total(weight) + 1 / GAIN_VARIANCE)
         return precision * (residual - offset[heard.scan]) ** 2
@@ -169,29 +175,33 @@ class Calibrated(Likelihood):
     def _best_detection(self) -> np.ndarray:
         """[1, APs, floors] the log of each AP's highest detection rate."""
         best = np.zeros((1, len(self.map.aps), len(self.map.floors)), np.float32)
-        for level, floor in enumerate(self.map.floors):
-            best[0, floor.aps, level] = floor.detection.max(axis=1)
+        for floor_index, floor in enumerate(self.map.floors):
+            best[0, floor.aps, floor_index] = floor.detection.max(axis=1)
         return np.log(best + np.float32(LEAST_DETECTION))
 
     @cached_property
     def _usual_noise(self) -> float:
         return float(np.mean([floor.noise_variance[:, ::29].mean() for floor in self.map.floors]))
 
-    def _build(self, level: int) -> np.ndarray:
+    def _build(self, floor_index: int) -> np.ndarray:
         """The rows are left to `_fill`: one scan needs few of them."""
-        floor, totals = self.map.floors[level], np.zeros((2, len(self.map.floors[level].cells)), np.float32)
+        floor, totals = self.map.floors[floor_index], np.zeros((2, len(self.map.floors[floor_index].cells)), np.float32)
         for start in range(0, len(floor.aps), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
             share, detection = self.share[floor.aps[rows]].astype(np.float32), floor.detection[rows]
             totals += [np.einsum("a,ac->c", share, values) for values in (detection, _log_silent(detection))]
-        self._totals[level] = np.stack([np.log(totals[0] + 0.3), totals[1]])
-        self._filled[level] = np.zeros(len(floor.aps) + 1, bool)
+        self._totals[floor_index] = np.stack([np.log(totals[0] + 0.3), totals[1]])
+        self._filled[floor_index] = np.zeros(len(floor.aps) + 1, bool)
         return np.empty((6, len(floor.aps) + 1, len(floor.cells)), np.float32)
 
-    def _fill(self, level: int, wanted: np.ndarray) -> np.ndarray:
+    def _fill(self, floor_index: int, wanted: np.ndarray) -> np.ndarray:
         """The floor's tables, with at least these rows."""
-        tables, floor, shared = self.tables(level), self.map.floors[level], np.float32(self.map.gain_variance)
-        missing = np.unique(wanted[~self._filled[level][wanted]])
+        tables, floor, shared = (
+            self.tables(floor_index),
+            self.map.floors[floor_index],
+            np.float32(self.map.gain_variance),
+        )
+        missing = np.unique(wanted[~self._filled[floor_index][wanted]])
         for start in range(0, len(missing), ROWS_AT_ONCE):
             rows = missing[start : start + ROWS_AT_ONCE]
             # The map's own uncertainty is left out: it would favour the places where an AP was never heard.
@@ -215,5 +225,5 @@ class Calibrated(Likelihood):
             )
             for table, values in zip(tables, made, strict=True):
                 table[rows] = values
-            self._filled[level][rows] = True  # last, for the sake of other threads
+            self._filled[floor_index][rows] = True  # last, for the sake of other threads
         return tables

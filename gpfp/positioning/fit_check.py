@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpfp.floor_map import strength
+from gpfp.core.floor_map import strength
 from gpfp.positioning.fixes import Fixes
 from gpfp.positioning.heard import Heard
 from gpfp.positioning.likelihoods import Likelihood
@@ -21,30 +21,30 @@ class FitCheck:
     ) -> tuple[np.ndarray, np.ndarray]:
         """At each scan's best cell: its mean squared standard score, less a common offset; and the Sørensen distance
         of its strengths from the expected ones, which also sees unknown APs and silent ones."""
-        mean, detection, variance = self.at_cells(known, fixes.level, fixes.cell, "variance")
+        mean, detection, variance = self.at_cells(known, fixes.floor_index, fixes.cell, "variance")
         residual, votes = known.rss - mean, np.maximum(known.counts, 1)
         offset = known.total(residual) / (votes + 1)
         misfit = known.total((residual - offset[known.scan]) ** 2 / variance) / (votes + 1)
         loudness, expected = self._strength(known.rss), detection * self._strength(mean)
         everything = known.total(expected)
         if self.map.settings is not None:  # on an imported map, a scan reports only some transmitters
-            for level in np.unique(fixes.level[fixes.level >= 0]):
+            for floor_index in np.unique(fixes.floor_index[fixes.floor_index >= 0]):
                 floor, (cells, cell) = (
-                    self.map.floors[level],
-                    np.unique(fixes.cell[fixes.level == level], return_inverse=True),
+                    self.map.floors[floor_index],
+                    np.unique(fixes.cell[fixes.floor_index == floor_index], return_inverse=True),
                 )
                 totals = (floor.detection[:, cells] * self._strength(floor.mean[:, cells])).sum(axis=0, dtype=float)
-                everything[fixes.level == level] = totals[cell]
+                everything[fixes.floor_index == floor_index] = totals[cell]
         both = known.total(loudness) + unknown_strength + everything
         return misfit, 1 - (2 * known.total(np.minimum(loudness, expected)) + 1) / (both + 1)
 
-    def at_cells(self, heard: Heard, levels: np.ndarray, cells: np.ndarray, variance: str) -> np.ndarray:
+    def at_cells(self, heard: Heard, floor_indices: np.ndarray, cells: np.ndarray, variance: str) -> np.ndarray:
         """[3, E] the mean, detection rate and the named variance of each reading's AP, at a cell for each scan."""
         values = np.tile([[self.map.weak], [0.0], [self.likelihood.usual_variance]], len(heard.ap))
-        for level in np.unique(levels[levels >= 0]):
-            floor, entries = self.map.floors[level], heard.entries(np.flatnonzero(levels == level))
-            entries = entries[self.rows[level, heard.ap[entries]] < len(floor.aps)]
-            at = self.rows[level, heard.ap[entries]], cells[heard.scan[entries]]
+        for floor_index in np.unique(floor_indices[floor_indices >= 0]):
+            floor, entries = self.map.floors[floor_index], heard.entries(np.flatnonzero(floor_indices == floor_index))
+            entries = entries[self.rows[floor_index, heard.ap[entries]] < len(floor.aps)]
+            at = self.rows[floor_index, heard.ap[entries]], cells[heard.scan[entries]]
             values[:, entries] = floor.mean[at], floor.detection[at], getattr(floor, variance)[at]
         return values
 

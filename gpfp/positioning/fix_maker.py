@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 
+from gpfp.core.radio_map import RadioMap
 from gpfp.positioning.estimators import Cloud, estimate
 from gpfp.positioning.fixes import Fixes
 from gpfp.positioning.heard import Block
-from gpfp.radio_map import RadioMap
 
 # Cells this many nats below the best are left out of a fix. The mean feels far cells; the median hardly does.
 DEPTH = {"mean": 16.0, "median": 9.0, "map": 9.0}
@@ -20,8 +20,8 @@ class FixMaker:
         self.map, self.estimator, self.calibrated, self.depth = radio_map, estimator, calibrated, DEPTH[estimator]
         self._offsets = cache(self._offsets_on)
 
-    def _offsets_on(self, level: int) -> np.ndarray:
-        cells = self.map.floors[level].cells
+    def _offsets_on(self, floor_index: int) -> np.ndarray:
+        cells = self.map.floors[floor_index].cells
         return np.ascontiguousarray((cells - cells[0]).T, np.float32)
 
     def from_blocks(self, blocks: Sequence[Block], count: int) -> Fixes:
@@ -42,25 +42,25 @@ class FixMaker:
         winner, evidence = (peak if self.estimator == "map" else log_mass).argmax(axis=0), np.logaddexp.reduce(log_mass)
         for row, (cloud, scans, mode) in clouds.items():
             if (won := winner[scans] == row).any():
-                level, scans = blocks[row].level, scans[won]
-                fixes.level[scans], fixes.cell[scans] = level, mode[won]
-                fixes.level_probability[scans] = np.exp(log_mass[row, scans] - evidence[scans])
-                self._place(fixes, scans, level, cloud.of_scans(won))
+                floor_index, scans = blocks[row].floor_index, scans[won]
+                fixes.floor_index[scans], fixes.cell[scans] = floor_index, mode[won]
+                fixes.floor_probability[scans] = np.exp(log_mass[row, scans] - evidence[scans])
+                self._place(fixes, scans, floor_index, cloud.of_scans(won))
         return fixes
 
     def from_cloud(self, cloud: Cloud, mode: np.ndarray) -> Fixes:
         """On a map of one floor. `mode` is each scan's best cell."""
         fixes = Fixes.empty(len(mode))
-        fixes.cell[:], fixes.level[:], fixes.level_probability[:] = mode, 0, 1
+        fixes.cell[:], fixes.floor_index[:], fixes.floor_probability[:] = mode, 0, 1
         self._place(fixes, np.arange(len(mode)), 0, cloud)
         return fixes
 
-    def _place(self, fixes: Fixes, scans: np.ndarray, level: int, cloud: Cloud) -> None:
-        floor, calibration = self.map.floors[level], self.map.calibration
+    def _place(self, fixes: Fixes, scans: np.ndarray, floor_index: int, cloud: Cloud) -> None:
+        floor, calibration = self.map.floors[floor_index], self.map.calibration
         xy, spread, radius = estimate(
             cloud,
             floor.cells,
-            self._offsets(level),
+            self._offsets(floor_index),
             fixes.cell[scans],
             self.map.cell,
             self.estimator,

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from gpfp.core.survey import Conventions, Survey
 from gpfp.positioning.heard import Heard
 from gpfp.readers.projection import to_degrees
-from gpfp.survey import Conventions, Survey
 
 OK, POOR_FIT, NOTHING_HEARD, NO_KNOWN_AP, RULED_OUT = STATUSES = (
     "ok",
@@ -22,13 +22,13 @@ CARRIED_COLUMNS = ("id", "time", "trajectory", "device")
 
 @dataclass(frozen=True, eq=False)
 class Fixes:
-    """Arrays with a row a scan. The level is -1 and the rest NaN where there is no fix."""
+    """Arrays with a row a scan. The floor index is -1 and the rest NaN where there is no fix."""
 
     xy: np.ndarray
-    level: np.ndarray
+    floor_index: np.ndarray
     cell: np.ndarray
     """The most probable one."""
-    level_probability: np.ndarray
+    floor_probability: np.ndarray
     spread: np.ndarray
     radius: np.ndarray
 
@@ -45,24 +45,24 @@ def fix_table(
     fixes: Fixes,
     scans: Survey,
     readings: tuple[Heard, Heard],
-    levels: dict[str, pd.api.extensions.ExtensionArray],
+    floor_labels: dict[str, pd.api.extensions.ExtensionArray],
     conventions: Conventions,
     poor: np.ndarray | bool = False,
 ) -> pd.DataFrame:
-    """`readings` are those of known and of unknown APs, and `levels` is from `level_columns`."""
+    """`readings` are those of known and of unknown APs, and `floor_labels` is from `label_columns`."""
     known, unknown = (part.counts for part in readings)
     columns: dict = {"x": fixes.xy[:, 0], "y": fixes.xy[:, 1]}
-    columns |= {name: labels.take(fixes.level, allow_fill=True) for name, labels in levels.items()}
+    columns |= {name: labels.take(fixes.floor_index, allow_fill=True) for name, labels in floor_labels.items()}
     columns["radius90"] = fixes.radius
     if conventions.origin is not None:
         columns["latitude"], columns["longitude"] = to_degrees(fixes.xy, conventions)
     columns |= {name: scans.scans[name].array for name in CARRIED_COLUMNS if name in scans.scans}
-    if levels:
-        columns["floor_probability"] = fixes.level_probability
-    reason = np.select([known + unknown == 0, known == 0, fixes.level < 0, poor], [2, 3, 4, 1], 0)
+    if floor_labels:
+        columns["floor_probability"] = fixes.floor_probability
+    reason = np.select([known + unknown == 0, known == 0, fixes.floor_index < 0, poor], [2, 3, 4, 1], 0)
     return pd.DataFrame(columns | {"aps_used": known, "aps_unknown": unknown, "status": np.array(STATUSES)[reason]})
 
 
-def level_columns(levels: pd.DataFrame) -> dict[str, pd.api.extensions.ExtensionArray]:
+def label_columns(floor_labels: pd.DataFrame) -> dict[str, pd.api.extensions.ExtensionArray]:
     """Floor and building labels in types that can be empty."""
-    return {name: levels[name].convert_dtypes().array for name in ("floor", "building") if name in levels}
+    return {name: floor_labels[name].convert_dtypes().array for name in ("floor", "building") if name in floor_labels}

@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
+from gpfp.core.survey import Survey
 from gpfp.readers.names import ap_key, some
-from gpfp.survey import Survey
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ class Heard:
 class Block(NamedTuple):
     """Log weights of one floor's cells, for the scans that may be on it."""
 
-    level: int
+    floor_index: int
     scans: np.ndarray
     """[S] ascending."""
     values: np.ndarray

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpfp.errors import InputError
-from gpfp.parallel import in_threads
-from gpfp.positioning.fixes import Fixes, fix_table, level_columns
+from gpfp.core.choices import METRICS, check_choice
+from gpfp.core.errors import InputError
+from gpfp.core.parallel import in_threads
+from gpfp.core.progress import with_progress
+from gpfp.core.radio_map import RadioMap
+from gpfp.positioning.fixes import Fixes, fix_table, label_columns
 from gpfp.positioning.heard import Heard, Matcher
 from gpfp.positioning.priors import Window, parse_prior
-from gpfp.progress import shown
-from gpfp.radio_map import RadioMap
 from gpfp.readers import Source, read_scans, read_survey
-from gpfp.settings import METRICS, check_choice
 
 MOST_VALUES = 1_000_000_000
 """Fingerprints times APs."""
@@ -28,27 +28,31 @@ class Fingerprints:
         self.metric = metric
         if isinstance(source, RadioMap):
             floors, self.zero = source.floors, source.weak
-            self.aps, self.conventions, labels = source.aps, source.conventions, source.levels
-            self.xy, self.level = source.all_cells()
+            self.aps, self.conventions, labels = source.aps, source.conventions, source.floor_labels
+            self.xy, self.floor_index = source.all_cells()
             self.values = self._table()
-            for level, floor in enumerate(floors):
-                start = source.cell_starts[level]
+            for floor_index, floor in enumerate(floors):
+                start = source.cell_starts[floor_index]
                 self.values[floor.aps, start : start + len(floor.cells)] = self.transform(floor.mean) * floor.detection
         else:
             survey = read_survey(source, **reading)
             if not survey.readings.nnz:
                 raise InputError("no scan of the survey heard any AP")
             self.aps, self.conventions, self.xy = survey.aps, survey.conventions, survey.xy
-            (self.level, labels), self.zero = survey.levels(), survey.readings.data.min() - 1
+            (self.floor_index, labels), self.zero = survey.floors(), survey.readings.data.min() - 1
             self.values, entries = self._table(), survey.readings.tocoo()
             self.values[entries.col, entries.row] = self.transform(entries.data)
         if window is not None:
             if not (inside := window.contains(self.xy)).any():
                 raise InputError("the window holds no fingerprint")
-            self.xy, self.level, self.values = self.xy[inside], self.level[inside], self.values.compress(inside, axis=1)
+            self.xy, self.floor_index, self.values = (
+                self.xy[inside],
+                self.floor_index[inside],
+                self.values.compress(inside, axis=1),
+            )
         # On an imported map a scan reports only some transmitters, so the others say nothing.
         self.heard_only = isinstance(source, RadioMap) and source.settings is None
-        self.labels, self.ever_heard = level_columns(labels), self.values.any(axis=1)
+        self.labels, self.ever_heard = label_columns(labels), self.values.any(axis=1)
         self.size = self._size(self.values)
 
     def _table(self) -> np.ndarray:
@@ -83,14 +87,14 @@ class Fingerprints:
                 near = np.flatnonzero(distance <= np.partition(distance, k - 1)[k - 1])
                 near = near[np.argsort(distance[near], kind="stable")[:k]]
                 weight = 1 / (distance[near].astype(float) + 1e-9) if weighted else np.ones(k)
-                votes = np.bincount(self.level[near], weight / weight.sum())
-                fixes.level[row], fixes.level_probability[row] = votes.argmax(), votes.max()
-                weight = weight * (self.level[near] == votes.argmax())
+                votes = np.bincount(self.floor_index[near], weight / weight.sum())
+                fixes.floor_index[row], fixes.floor_probability[row] = votes.argmax(), votes.max()
+                weight = weight * (self.floor_index[near] == votes.argmax())
                 fixes.xy[row] = weight @ self.xy[near] / weight.sum()
 
         rows = np.flatnonzero(heard.counts)
         chunks = np.array_split(rows, len(rows) // 50 + 1)
-        list(shown(in_threads(place, chunks), "Locating", len(chunks)))
+        list(with_progress(in_threads(place, chunks), "Locating", len(chunks)))
         return fixes
 
 

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from gpfp.calibration import Mismatch
-from gpfp.errors import InputError
+from gpfp.core.calibration import Mismatch
+from gpfp.core.errors import InputError
+from gpfp.core.radio_map import RadioMap
 from gpfp.positioning.heard import Block, Heard
-from gpfp.radio_map import RadioMap
 
 
 class Likelihood(ABC):
@@ -24,12 +24,12 @@ class Likelihood(ABC):
         self._tables: dict[int, np.ndarray] = {}
         self._lock = threading.Lock()
 
-    def tables(self, level: int) -> np.ndarray:
+    def tables(self, floor_index: int) -> np.ndarray:
         """[K, rows, C] built when a floor is first needed."""
         with self._lock:
-            if level not in self._tables:
-                self._tables[level] = self._build(level)
-        return self._tables[level]
+            if floor_index not in self._tables:
+                self._tables[floor_index] = self._build(floor_index)
+        return self._tables[floor_index]
 
     def padded(self, values: np.ndarray, elsewhere: float) -> np.ndarray:
         """A floor's [A, C] with the row for APs that it never heard."""
@@ -43,29 +43,31 @@ class Likelihood(ABC):
         return float(sums[0] / sums[1]) if sums[1] else float(self.map.floors[0].variance.mean())
 
     @cached_property
-    def home_level(self) -> np.ndarray:
+    def home_floor(self) -> np.ndarray:
         """[APs] the floor on which each AP is loudest."""
         loudest = np.full(self.rows.shape, -np.inf)
-        for level, floor in enumerate(self.map.floors):
-            loudest[level, floor.aps] = floor.mean[:, ::7].max(axis=1)
+        for floor_index, floor in enumerate(self.map.floors):
+            loudest[floor_index, floor.aps] = floor.mean[:, ::7].max(axis=1)
         return loudest.argmax(axis=0)
 
     @abstractmethod
-    def blocks(self, heard: Heard, levels: Sequence[int]) -> list[Block]:
+    def blocks(self, heard: Heard, floor_indices: Sequence[int]) -> list[Block]:
         """Log likelihoods of the cells on these floors, up to a constant for each scan."""
 
     @abstractmethod
-    def _build(self, level: int) -> np.ndarray: ...
+    def _build(self, floor_index: int) -> np.ndarray: ...
 
 
 class FloorByFloor(Likelihood):
     """Scores every scan on every floor."""
 
-    def blocks(self, heard: Heard, levels: Sequence[int]) -> list[Block]:
-        return [Block(level, np.arange(len(heard)), self._score(level, heard)) for level in levels]
+    def blocks(self, heard: Heard, floor_indices: Sequence[int]) -> list[Block]:
+        return [
+            Block(floor_index, np.arange(len(heard)), self._score(floor_index, heard)) for floor_index in floor_indices
+        ]
 
     @abstractmethod
-    def _score(self, level: int, heard: Heard) -> np.ndarray: ...
+    def _score(self, floor_index: int, heard: Heard) -> np.ndarray: ...
 
 
 class Gaussian(FloorByFloor):
@@ -82,24 +84,24 @@ class Gaussian(FloorByFloor):
         for floor in radio_map.floors:
             self.centre[floor.aps] = np.maximum(self.centre[floor.aps], floor.mean[:, ::7].max(axis=1) - 15)
 
-    def _build(self, level: int) -> np.ndarray:
-        floor = self.map.floors[level]
+    def _build(self, floor_index: int) -> np.ndarray:
+        floor = self.map.floors[floor_index]
         mean = self.padded(floor.mean - self.centre[floor.aps, None], 0)
         if self.variance is not None:
             return np.stack([mean, mean**2])
         variance = self.padded(floor.variance, self.usual_variance)
         return np.stack([mean / variance, mean**2 / variance + np.log(variance), 1 / variance])
 
-    def _score(self, level: int, heard: Heard) -> np.ndarray:
-        rows = self.rows[level, heard.ap]
-        elsewhere = rows == len(self.map.floors[level].aps)
+    def _score(self, floor_index: int, heard: Heard) -> np.ndarray:
+        rows = self.rows[floor_index, heard.ap]
+        elsewhere = rows == len(self.map.floors[floor_index].aps)
         r, half = (
             heard.rss - self.bias - np.where(elsewhere, self.map.weak, self.centre[heard.ap]),
             np.full(len(rows), -0.5),
         )
         if self.variance is None:
-            return heard.sums(self.tables(level), rows, [(0, r), (1, half), (2, half * r**2)])[0]
-        values = heard.sums(self.tables(level), rows, [(0, r / self.variance), (1, half / self.variance)])[0]
+            return heard.sums(self.tables(floor_index), rows, [(0, r), (1, half), (2, half * r**2)])[0]
+        values = heard.sums(self.tables(floor_index), rows, [(0, r / self.variance), (1, half / self.variance)])[0]
         if len(self.map.floors) > 1:
             values += heard.total(half * r**2 / self.variance)[:, None].astype(np.float32)
         return values
@@ -115,11 +117,11 @@ class Histogram(FloorByFloor):
         self.mismatch, self.margin = mismatch, int(self.MARGIN_DB / mismatch.bin_width)
         self.log_probability = mismatch.log_histogram(self.margin).astype(np.float32)
 
-    def _build(self, level: int) -> np.ndarray:
-        return self.padded(self.map.floors[level].mean, self.map.weak) / np.float32(self.mismatch.bin_width)
+    def _build(self, floor_index: int) -> np.ndarray:
+        return self.padded(self.map.floors[floor_index].mean, self.map.weak) / np.float32(self.mismatch.bin_width)
 
-    def _score(self, level: int, heard: Heard) -> np.ndarray:
-        means, rows = self.tables(level), self.rows[level, heard.ap]
+    def _score(self, floor_index: int, heard: Heard) -> np.ndarray:
+        means, rows = self.tables(floor_index), self.rows[floor_index, heard.ap]
         bins = (heard.rss - self.mismatch.first_bin) / self.mismatch.bin_width + self.margin + 0.5
         values = np.zeros((len(heard), means.shape[1]), np.float32)
         for scan, row, reading in zip(heard.scan, rows, bins.astype(np.float32), strict=True):

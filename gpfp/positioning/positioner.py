@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gpfp.errors import InputError
-from gpfp.parallel import in_threads
+from gpfp.core.choices import ESTIMATORS, LIKELIHOODS, check_choice
+from gpfp.core.errors import InputError
+from gpfp.core.parallel import in_threads
+from gpfp.core.progress import with_progress
+from gpfp.core.radio_map import RadioMap
+from gpfp.core.survey import Survey
 from gpfp.positioning.calibrated import Calibrated
 from gpfp.positioning.fit_check import FitCheck
 from gpfp.positioning.fix_maker import FixMaker
-from gpfp.positioning.fixes import Fixes, fix_table, level_columns
+from gpfp.positioning.fixes import Fixes, fix_table, label_columns
 from gpfp.positioning.heard import Block, Heard, Matcher
 from gpfp.positioning.likelihoods import Gaussian, papers_likelihood
 from gpfp.positioning.priors import Footprint, Prior, parse_prior
 from gpfp.positioning.tiles import FEWEST_CELLS, SCANS_AT_ONCE, Tiles
-from gpfp.progress import shown
-from gpfp.radio_map import RadioMap
 from gpfp.readers import Source, read_scans
-from gpfp.settings import ESTIMATORS, LIKELIHOODS, check_choice
-from gpfp.survey import Survey
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -55,16 +55,19 @@ class Positioner:
         if self.calibrated and not any(type(prior) is Prior for prior in self.priors):
             self.priors.append(Footprint(radio_map.calibration.prior_weights))
         self.cell_priors = [
-            np.zeros(len(floor.cells), np.float32) + sum(prior.of_cells(radio_map, level) for prior in self.priors)
-            for level, floor in enumerate(radio_map.floors)
+            np.zeros(len(floor.cells), np.float32)
+            + sum(prior.of_cells(radio_map, floor_index) for prior in self.priors)
+            for floor_index, floor in enumerate(radio_map.floors)
         ]
         self._scan_priors = [prior for prior in self.priors if type(prior).of_scans is not Prior.of_scans]
-        self.levels = [level for level, prior in enumerate(self.cell_priors) if prior.max() > -np.inf]
-        if not self.levels:
+        self.floor_indices = [
+            floor_index for floor_index, prior in enumerate(self.cell_priors) if prior.max() > -np.inf
+        ]
+        if not self.floor_indices:
             (x0, y0), (x1, y1) = np.quantile(radio_map.all_cells()[0], [0, 1], 0)
             raise InputError(f"the priors allow no cell of the map, which spans x {x0:g} to {x1:g}, y {y0:g} to {y1:g}")
         self.matcher, self.fit_check = Matcher(radio_map.aps), FitCheck(self.likelihood)
-        self._labels = level_columns(radio_map.levels)
+        self._labels = label_columns(radio_map.floor_labels)
         self.fix_maker = FixMaker(radio_map, estimator, self.calibrated)
 
     def locate(self, scans: Source, **reading: Any) -> pd.DataFrame:
@@ -77,22 +80,24 @@ class Positioner:
         """Probabilities over (scan, cell), with each cell's x, y, floor and building. NaN for a scan with no fix."""
         import xarray as xr
 
-        known, (cells, level) = self.read(scans, **reading)[1], self.map.all_cells()
+        known, (cells, floor_index) = self.read(scans, **reading)[1], self.map.all_cells()
         values = np.full((len(known), len(cells)), np.nan, np.float32)
         for rows in self.chunks(known):
             values[rows] = self.probabilities(known.take(rows))
-        places = {"x": cells[:, 0], "y": cells[:, 1]} | {n: c.to_numpy()[level] for n, c in self.map.levels.items()}
+        places = {"x": cells[:, 0], "y": cells[:, 1]} | {
+            n: c.to_numpy()[floor_index] for n, c in self.map.floor_labels.items()
+        }
         coordinates = {name: ("cell", column) for name, column in places.items()}
         return xr.DataArray(values, coordinates, ("scan", "cell"), name="probability")
 
     def floor_probabilities(self, scans: Source, **reading: Any) -> pd.DataFrame:
         """One row a scan and one column a floor."""
-        known, levels = self.read(scans, **reading)[1], self.map.levels
+        known, floor_indices = self.read(scans, **reading)[1], self.map.floor_labels
         starts = self.map.cell_starts[:-1]
         values = np.full((len(known), len(starts)), np.nan)
         for rows in self.chunks(known):
             values[rows] = np.add.reduceat(self.probabilities(known.take(rows)), starts, axis=1)
-        names = levels.set_index(list(levels.columns)).index if len(levels.columns) else None
+        names = floor_indices.set_index(list(floor_indices.columns)).index if len(floor_indices.columns) else None
         return pd.DataFrame(values, columns=names)
 
     def read(self, scans: Source, may_share_nothing: bool = False, **reading: Any) -> tuple[Survey, Heard, Heard]:
@@ -114,17 +119,17 @@ class Positioner:
             loudest = heard.rss == np.repeat(np.maximum.reduceat(heard.rss, heard.starts[rows]), heard.counts[rows])
             ap = np.zeros(len(heard), int)
             ap[heard.scan[loudest]] = heard.ap[loudest]
-            rows = rows[np.lexsort([ap[rows], self.likelihood.home_level[ap[rows]]])]
+            rows = rows[np.lexsort([ap[rows], self.likelihood.home_floor[ap[rows]]])]
         return [rows[start : start + size] for start in range(0, len(rows), size)]
 
     def log_posterior(self, heard: Heard) -> list[Block]:
         """Up to a constant for each scan. Floors that are ruled out have no block."""
-        blocks = self.likelihood.blocks(heard, self.levels)
-        for level, scans, values in blocks:
+        blocks = self.likelihood.blocks(heard, self.floor_indices)
+        for floor_index, scans, values in blocks:
             if self.priors:
-                values += self.cell_priors[level]
+                values += self.cell_priors[floor_index]
             for prior in self._scan_priors:
-                values += prior.of_scans(self.map, level, heard.take(scans))
+                values += prior.of_scans(self.map, floor_index, heard.take(scans))
         return blocks
 
     def probabilities(self, heard: Heard) -> np.ndarray:
@@ -138,8 +143,8 @@ class Positioner:
         """[count, all cells]"""
         starts = self.map.cell_starts
         values = np.full((count, starts[-1]), -np.inf, np.float32)
-        for level, scans, block in blocks:
-            values[scans, starts[level] : starts[level + 1]] = block
+        for floor_index, scans, block in blocks:
+            values[scans, starts[floor_index] : starts[floor_index + 1]] = block
         return values
 
     def fixes(self, heard: Heard) -> Fixes:
@@ -152,7 +157,7 @@ class Positioner:
             return self.fix_maker.from_cloud(*tiles.cloud(heard.take(rows), self.fix_maker.depth))
 
         for rows, part in zip(
-            chunks, shown(in_threads(locate_chunk, chunks), "Locating", len(chunks), least=20), strict=True
+            chunks, with_progress(in_threads(locate_chunk, chunks), "Locating", len(chunks), least=20), strict=True
         ):
             fixes.put(rows, part)
         return fixes

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gpfp.errors import InputError
+from gpfp.core.choices import PRIORS
+from gpfp.core.errors import InputError
+from gpfp.core.radio_map import RadioMap
 from gpfp.positioning.heard import Heard
-from gpfp.radio_map import RadioMap
-from gpfp.settings import PRIORS
 
 # So that an edge given in decimals includes the cell that lies on it.
 EDGE = 1e-7
@@ -20,11 +20,11 @@ FARTHEST = 3.5
 class Prior:
     """The uniform prior, and the base of the others. Weights are logs and need not be normalised."""
 
-    def of_cells(self, radio_map: RadioMap, level: int) -> np.ndarray | float:
+    def of_cells(self, radio_map: RadioMap, floor_index: int) -> np.ndarray | float:
         """[C] the part that is the same for all scans."""
         return 0.0
 
-    def of_scans(self, radio_map: RadioMap, level: int, heard: Heard) -> np.ndarray | None:
+    def of_scans(self, radio_map: RadioMap, floor_index: int, heard: Heard) -> np.ndarray | None:
         """[S, C] the part that depends on the scan."""
         return None
 
@@ -46,8 +46,8 @@ class Window(Prior):
         low, high = np.sort([[self.x0, self.y0], [self.x1, self.y1]], axis=0)
         return ((xy >= low - EDGE) & (xy <= high + EDGE)).all(axis=1)
 
-    def of_cells(self, radio_map: RadioMap, level: int) -> np.ndarray:
-        return only(self.contains(radio_map.floors[level].cells))
+    def of_cells(self, radio_map: RadioMap, floor_index: int) -> np.ndarray:
+        return only(self.contains(radio_map.floors[floor_index].cells))
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,11 @@ class Polygon(Prior):
 
     shape: Any
 
-    def of_cells(self, radio_map: RadioMap, level: int) -> np.ndarray:
+    def of_cells(self, radio_map: RadioMap, floor_index: int) -> np.ndarray:
         import shapely
 
         shape = self.shape if isinstance(self.shape, shapely.Geometry) else shapely.Polygon(self.shape)
-        return only(shapely.dwithin(shape, shapely.points(radio_map.floors[level].cells), EDGE))
+        return only(shapely.dwithin(shape, shapely.points(radio_map.floors[floor_index].cells), EDGE))
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ class Mask(Prior):
 
     allowed: Callable[[np.ndarray], np.ndarray]
 
-    def of_cells(self, radio_map: RadioMap, level: int) -> np.ndarray:
-        return only(self.allowed(radio_map.floors[level].cells))
+    def of_cells(self, radio_map: RadioMap, floor_index: int) -> np.ndarray:
+        return only(self.allowed(radio_map.floors[floor_index].cells))
 
 
 @dataclass(frozen=True)
@@ -79,22 +79,24 @@ class PerScan(Prior):
 
     allowed: Callable[[int, np.ndarray], np.ndarray]
 
-    def of_scans(self, radio_map: RadioMap, level: int, heard: Heard) -> np.ndarray:
-        return only(np.array([self.allowed(int(number), radio_map.floors[level].cells) for number in heard.numbers]))
+    def of_scans(self, radio_map: RadioMap, floor_index: int, heard: Heard) -> np.ndarray:
+        return only(
+            np.array([self.allowed(int(number), radio_map.floors[floor_index].cells) for number in heard.numbers])
+        )
 
 
 class Surveyed(Prior):
     """Only the ground that the survey covered (DGP paper, section VI)."""
 
-    def of_cells(self, radio_map: RadioMap, level: int) -> np.ndarray:
-        return only(radio_map.floors[level].outside <= max(radio_map.spacing / 4, radio_map.cell * 0.71))
+    def of_cells(self, radio_map: RadioMap, floor_index: int) -> np.ndarray:
+        return only(radio_map.floors[floor_index].outside <= max(radio_map.spacing / 4, radio_map.cell * 0.71))
 
 
 class Density(Prior):
     """People are where the surveyors were, in proportion."""
 
-    def of_cells(self, radio_map: RadioMap, level: int) -> np.ndarray:
-        return radio_map.floors[level].density
+    def of_cells(self, radio_map: RadioMap, floor_index: int) -> np.ndarray:
+        return radio_map.floors[floor_index].density
 
 
 @dataclass(frozen=True)
@@ -103,8 +105,8 @@ class Footprint(Prior):
 
     weights: Sequence[float]
 
-    def of_cells(self, radio_map: RadioMap, level: int) -> np.ndarray:
-        floor = radio_map.floors[level]
+    def of_cells(self, radio_map: RadioMap, floor_index: int) -> np.ndarray:
+        floor = radio_map.floors[floor_index]
         nearness = -2 * np.log1p((2 * floor.outside / radio_map.spacing) ** 2)
         return self.weights[0] * np.maximum(floor.density, -FARTHEST) + self.weights[1] * np.maximum(
             nearness, -FARTHEST
@@ -127,8 +129,8 @@ class Strongest(Prior):
     NATS_A_MISSING_AP = 1e3
     RIVALS = 3
 
-    def of_scans(self, radio_map: RadioMap, level: int, heard: Heard) -> np.ndarray:
-        floor = radio_map.floors[level]
+    def of_scans(self, radio_map: RadioMap, floor_index: int, heard: Heard) -> np.ndarray:
+        floor = radio_map.floors[floor_index]
         if floor not in self._ranked:
             order = np.argsort(-floor.mean, axis=0, kind="stable")[: self.size + self.RIVALS]
             mean, variance = (np.take_along_axis(values, order, 0) for values in (floor.mean, floor.variance))

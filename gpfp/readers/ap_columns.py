@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
 from gpfp.readers import markers
 from gpfp.readers import vocabulary as words
 from gpfp.readers.cells import Part, tidy

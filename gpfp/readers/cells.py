@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpfp.errors import InputError
-from gpfp.files import FORMULA
+from gpfp.core.errors import InputError
+from gpfp.core.outputs import FORMULA
 from gpfp.readers.names import shorten, some
 
 NO_VALUE = {"", "na", "n/a", "#n/a", "#nv", "<na>", "nan", "-nan", "null", "none", "nil", "-", "--", "–", "—", "?"}

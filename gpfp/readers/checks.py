@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
+from gpfp.core.survey import FLOOR_COLUMNS
 from gpfp.readers.ap_columns import looks_like_readings
 from gpfp.readers.cells import Part, Table
 from gpfp.readers.long import holds_bssids
@@ -16,16 +17,15 @@ from gpfp.readers.roles import Layout, find_column, find_layout
 from gpfp.readers.scan_columns import Columns
 from gpfp.readers.vocabulary import COORDINATES, LABELS, roles_of
 from gpfp.readers.wide import Scans
-from gpfp.survey import LEVEL_COLUMNS
 
 
 def begin(table: Table, options: Options, positioned: bool, with_readings: bool) -> tuple[Layout, Part, Iterator[Part]]:
     """The table's layout, its first part and the other parts."""
     if options.positions is not None:  # these name columns of the log
-        options = without_columns(options, [*COORDINATES, *LEVEL_COLUMNS])
+        options = without_columns(options, [*COORDINATES, *FLOOR_COLUMNS])
     elif not positioned and table.has_header:
         # A command gives its options to both the survey and the scans, which need not have positions.
-        named = [(role, name) for role, name in options.named if role in (*COORDINATES, *LEVEL_COLUMNS)]
+        named = [(role, name) for role, name in options.named if role in (*COORDINATES, *FLOOR_COLUMNS)]
         absent = [role for role, name in named if find_column(table.columns, name) is None]
         options = without_columns(options, absent)
     if not table.has_header and not (options.named or options.ap_columns or (options.no_header and not positioned)):
@@ -124,7 +124,7 @@ def ignored_columns(first: Part, layout: Layout, scans: Scans) -> list[str]:
 
 def positioned_rows(columns: Columns, table: Table) -> np.ndarray:
     """Which scans have a whole position. A few without one are dropped and counted; most is a mistake."""
-    roles = [role for role in ("x", "y", *LEVEL_COLUMNS) if role in columns]
+    roles = [role for role in ("x", "y", *FLOOR_COLUMNS) if role in columns]
     absent = np.array([pd.isna(columns[role]) for role in roles])
     lacking = absent.any(axis=0)
     if not len(lacking):

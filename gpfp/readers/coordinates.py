@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
+from gpfp.core.survey import Conventions
 from gpfp.readers.cells import Table
 from gpfp.readers.names import counted
 from gpfp.readers.options import Options
 from gpfp.readers.projection import Origin, centre, recover_origin, to_metres
 from gpfp.readers.scan_columns import Columns
 from gpfp.readers.vocabulary import METRES_PER_UNIT, unit_of
-from gpfp.survey import Conventions
 
 _LARGEST_METRES = 1e9
 _WIDEST_DEGREES = 5.0

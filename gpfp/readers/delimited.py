@@ -11,7 +11,7 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
 from gpfp.readers import header as head
 from gpfp.readers.cells import Part, Table, label
 from gpfp.readers.dialect import SEPARATORS, find_decimal, find_separator

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from gpfp.errors import InputError
-from gpfp.files import PathLike
-from gpfp.floor_plan import FloorPlan
+from gpfp.core.errors import InputError
+from gpfp.core.floor_plan import FloorPlan
+from gpfp.core.outputs import PathLike
+from gpfp.core.survey import Conventions
 from gpfp.readers.outlines import Extent, read_outline
-from gpfp.survey import Conventions
 
 MAX_IMAGE_PIXELS = 80_000_000
 MAX_TEXT_BYTES = 200_000_000

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
 from gpfp.readers.options import Options
 from gpfp.readers.roles import Layout
 from gpfp.readers.scan_columns import Columns

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from gpfp.core.survey import Conventions
 from gpfp.readers import markers
 from gpfp.readers.cells import Part
 from gpfp.readers.grouping import group_rows
@@ -16,7 +17,6 @@ from gpfp.readers.roles import Layout
 from gpfp.readers.scan_columns import Columns, ScanColumns, join, pick
 from gpfp.readers.vocabulary import words
 from gpfp.readers.wide import Scans
-from gpfp.survey import Conventions
 
 
 def read_long(first: Part, rest: Iterable[Part], layout: Layout, options: Options, like: Conventions | None) -> Scans:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
+from gpfp.core.survey import Conventions
 from gpfp.readers.options import Options
-from gpfp.survey import Conventions
 
 NEVER_READINGS = (100.0, 110.0, 127.0, 200.0, 255.0, 999.0, 9999.0, -200.0, -255.0, -999.0, -1000.0, -9999.0, -32768.0)
 USUAL_MARKERS = (0.0, -100.0, -110.0)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
 
 MAX_SCANS = 20_000_000
 MAX_APS = 100_000

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpfp.errors import InputError
-from gpfp.floor_plan import FloorPlan
+from gpfp.core.errors import InputError
+from gpfp.core.floor_plan import FloorPlan
 from gpfp.readers.names import counted
 from gpfp.readers.projection import Origin, to_metres
 

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
+from gpfp.core.survey import FLOOR_COLUMNS
 from gpfp.readers.scan_columns import Columns
-from gpfp.survey import LEVEL_COLUMNS
 
 
 def join_positions(scans: Columns, log: Columns, names: tuple[str, str]) -> np.ndarray:
-    """Give `scans` the log's positions and levels at their times. Returns which scans the log covers."""
+    """Give `scans` the log's positions and floors at their times. Returns which scans the log covers."""
     for name, columns in zip(names, (scans, log), strict=True):
         if "time" not in columns or np.isnan(columns["time"]).all():
             raise InputError(f"{name} has no times, which --positions needs to join scans to positions")
     usable = ~np.isnan(log["time"] + log["x"] + log["y"])
     shared = [role for role in ("trajectory", "device") if role in scans and role in log][:1]
     walks = [role for role in ("trajectory", "device") if role in log][:1]
-    levels = [role for role in LEVEL_COLUMNS if role in log]
+    floor_roles = [role for role in FLOOR_COLUMNS if role in log]
     count = len(scans["time"])
     joined = {role: np.full(count, np.nan) for role in ("x", "y")}
-    joined |= {role: np.full(count, None, object) for role in (*levels, *walks) if role not in shared}
+    joined |= {role: np.full(count, None, object) for role in (*floor_roles, *walks) if role not in shared}
     covered = np.zeros(count, bool)
     by_time = np.argsort(scans["time"], kind="stable")
     scans_of = _rows_by(scans, shared, by_time)
@@ -33,10 +33,10 @@ def join_positions(scans: Columns, log: Columns, names: tuple[str, str]) -> np.n
         mine = mine[np.searchsorted(stamps, times[0]) : np.searchsorted(stamps, times[-1], side="right")]
         before = np.searchsorted(times, scans["time"][mine], side="right") - 1
         after = np.where(times[before] == scans["time"][mine], before, np.minimum(before + 1, len(rows) - 1))
-        same_level = np.ones(len(mine), bool)
-        for role in levels:
-            same_level &= log[role][rows[before]] == log[role][rows[after]]
-        mine, before = mine[same_level], before[same_level]
+        same_floor = np.ones(len(mine), bool)
+        for role in floor_roles:
+            same_floor &= log[role][rows[before]] == log[role][rows[after]]
+        mine, before = mine[same_floor], before[same_floor]
         if covered[mine].any():
             raise InputError(
                 f"{names[1]} has several walks at the time of one scan; "

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gpfp.errors import InputError
-from gpfp.survey import Conventions
+from gpfp.core.errors import InputError
+from gpfp.core.survey import Conventions
 
 Origin = tuple[float, float]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
 from gpfp.readers import vocabulary as words
 from gpfp.readers.cells import Table
 from gpfp.readers.names import some

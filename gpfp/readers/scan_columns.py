@@ -1,16 +1,16 @@
-"""The columns that describe a scan: its position, level, device, trajectory, time and id."""
+"""The columns that describe a scan: its position, floor, device, trajectory, time and id."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
+from gpfp.core.survey import FLOOR_COLUMNS
 from gpfp.readers.cells import NO_VALUE, Part, tidy, to_number
 from gpfp.readers.options import Options
 from gpfp.readers.roles import Layout
 from gpfp.readers.times import Clock
 from gpfp.readers.vocabulary import COORDINATES, LABELS
-from gpfp.survey import LEVEL_COLUMNS
 
 Columns = dict[str, np.ndarray]
 """One array a role, and `line`: where each scan begins in the file."""
@@ -50,7 +50,7 @@ def typed_labels(role: str, labels: np.ndarray) -> np.ndarray | pd.api.extension
     """Integers where nothing is lost by that, otherwise text. Floor 2.0 is floor 2, but device 007 is not device 7."""
     codes, distinct = pd.factorize(labels)
     texts = distinct.tolist()
-    if role in LEVEL_COLUMNS:
+    if role in FLOOR_COLUMNS:
         values = [to_number(tidy(text), ".") for text in texts]
         if all(value is not None and value.is_integer() and abs(value) < 1e15 for value in values):
             texts = [str(int(value or 0)) for value in values]
@@ -60,7 +60,7 @@ def typed_labels(role: str, labels: np.ndarray) -> np.ndarray | pd.api.extension
     return pd.arrays.IntegerArray(integers, codes < 0) if (codes < 0).any() else integers
 
 
-def without_unknown_levels(labels: np.ndarray) -> np.ndarray:
+def without_unknown_floors(labels: np.ndarray) -> np.ndarray:
     """Floor NA is no floor."""
     codes, distinct = pd.factorize(labels)
     return np.array([*(None if text.lower() in NO_VALUE else text for text in distinct), None], object)[codes]

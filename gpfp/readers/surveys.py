@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from gpfp.errors import InputError
-from gpfp.files import PathLike
+from gpfp.core.errors import InputError
+from gpfp.core.outputs import PathLike
+from gpfp.core.survey import FLOOR_COLUMNS, SCAN_COLUMNS, Conventions, Survey
 from gpfp.readers import checks
 from gpfp.readers.cells import Table
 from gpfp.readers.coordinates import Frame, check_not_degrees, place
@@ -20,11 +21,10 @@ from gpfp.readers.options import MAX_SCANS, Options, check_limit
 from gpfp.readers.paths import join_positions
 from gpfp.readers.projection import to_degrees
 from gpfp.readers.roles import Layout
-from gpfp.readers.scan_columns import Columns, ScanColumns, join, pick, typed_labels, without_unknown_levels
+from gpfp.readers.scan_columns import Columns, ScanColumns, join, pick, typed_labels, without_unknown_floors
 from gpfp.readers.tables import open_table
 from gpfp.readers.vocabulary import COORDINATES, LABELS
 from gpfp.readers.wide import Scans, read_wide
-from gpfp.survey import LEVEL_COLUMNS, SCAN_COLUMNS, Conventions, Survey
 
 Source: TypeAlias = Survey | pd.DataFrame | PathLike
 log = logging.getLogger("gpfp")
@@ -89,7 +89,7 @@ def _read_points(source: Any, like: Conventions | None, options: Options) -> tup
                 count += len(part)
                 check_limit(table.name, count, MAX_SCANS, "points")
             columns = join(pieces)
-    _drop_empty_levels(columns, table)
+    _drop_empty_floor_columns(columns, table)
     return columns, place(columns, _role_names(layout), table, options, like, needed=True), table, layout
 
 
@@ -104,7 +104,7 @@ def _read(source: Any, like: Conventions | None, options: Options, positioned: b
             checks.check_not_long(first, layout, scans, options)
         ignored = checks.ignored_columns(first, layout, scans)
     scans.columns.pop("radius90", None)
-    _drop_empty_levels(scans.columns, table)
+    _drop_empty_floor_columns(scans.columns, table)
     if from_log:
         frame = _place_from_log(scans, table, options, like, positioned)
     else:
@@ -131,7 +131,7 @@ def _read(source: Any, like: Conventions | None, options: Options, positioned: b
 
 def _place_from_log(scans: Scans, table: Table, options: Options, like: Conventions | None, drop: bool) -> Frame:
     """The options that speak of positions are the log's; those that name other columns are the scans'."""
-    own = [f"{role}_column" for role in (*COORDINATES, *LEVEL_COLUMNS)]
+    own = [f"{role}_column" for role in (*COORDINATES, *FLOOR_COLUMNS)]
     own += ["scale", "coordinates", "time_unit", "date_order"]
     log_options = Options(**{name: getattr(options, name) for name in own})
     positions, frame, log_table, _ = _read_points(options.positions, like, log_options)
@@ -155,9 +155,9 @@ def _keep(scans: Scans, rows: np.ndarray) -> None:
         scans.columns, scans.readings = pick(scans.columns, rows), scans.readings[np.flatnonzero(rows)]
 
 
-def _drop_empty_levels(columns: Columns, table: Table) -> None:
-    for role in columns.keys() & set(LEVEL_COLUMNS):
-        columns[role] = without_unknown_levels(columns[role])
+def _drop_empty_floor_columns(columns: Columns, table: Table) -> None:
+    for role in columns.keys() & set(FLOOR_COLUMNS):
+        columns[role] = without_unknown_floors(columns[role])
         if pd.isna(columns[role]).all():
             del columns[role]
             table.notes.append(f"The {role} column is empty and is not used.")

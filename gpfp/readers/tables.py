@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
 from gpfp.readers.cells import Part, Table, label
 from gpfp.readers.delimited import DelimitedText
 from gpfp.readers.options import MAX_APS, Options, check_limit

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from functools import cache, lru_cache
 
+from gpfp.core.survey import SCAN_COLUMNS
 from gpfp.readers.names import BSSID_WITHIN, is_bssid
-from gpfp.survey import SCAN_COLUMNS
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0, "ft": 0.3048}
 UNIT_SPELLINGS = {

@@ -8,7 +8,8 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
+from gpfp.core.survey import Conventions
 from gpfp.readers import markers
 from gpfp.readers.ap_columns import find_ap_columns
 from gpfp.readers.cells import Part
@@ -16,7 +17,6 @@ from gpfp.readers.names import ap_key, some
 from gpfp.readers.options import MAX_READINGS, MAX_SCANS, Options, check_limit
 from gpfp.readers.roles import Layout
 from gpfp.readers.scan_columns import Columns, ScanColumns, join, pick
-from gpfp.survey import Conventions
 
 
 @dataclass

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from typing import Any, BinaryIO
 
-from gpfp.errors import InputError
+from gpfp.core.errors import InputError
 from gpfp.readers import header as head
 from gpfp.readers.names import some
 from gpfp.readers.options import MAX_WORKBOOK_CELLS, Options, check_limit

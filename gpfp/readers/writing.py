@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from gpfp.errors import InputError
-from gpfp.files import PathLike, write_csv
-from gpfp.survey import SCAN_COLUMNS, Survey
+from gpfp.core.errors import InputError
+from gpfp.core.outputs import PathLike, write_csv
+from gpfp.core.survey import SCAN_COLUMNS, Survey
 
 _PART_CELLS = 2_000_000
 

@@ -13,11 +13,11 @@ from matplotlib.colors import to_rgb
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from gpfp.floor_map import FloorMap
-from gpfp.radio_map import RadioMap
+from gpfp.core.floor_map import FloorMap
+from gpfp.core.radio_map import RadioMap
+from gpfp.plots.drawing import WALL, floor_extent, to_image
+from gpfp.plots.map_plots import QUANTITIES, colour_limits, prominence
 from gpfp.readers.names import natural_order
-from gpfp.report.drawing import WALL, floor_extent, to_image
-from gpfp.report.map_plots import QUANTITIES, colour_limits, prominence
 
 SHOWN = ("mean", "variance")
 SHADES = 40
@@ -35,12 +35,12 @@ def atlas(maps: Mapping[str, RadioMap], levene: pd.DataFrame) -> dict[str, Any]:
     palette = np.concatenate([[[255, 255, 255]], *(_shades(quantity) for quantity in SHOWN)]).astype(np.uint8).tobytes()
     p_values = dict(zip(levene["ap"], levene["p_adjusted"], strict=True))
     aps: dict[str, dict[str, Any]] = {}
-    for rank, (level, row) in enumerate(pairs):
-        name = first.aps[first.floors[level].aps[row]]
-        floors = [radio_map.floors[level] for radio_map in maps.values()]
+    for rank, (floor_index, row) in enumerate(pairs):
+        name = first.aps[first.floors[floor_index].aps[row]]
+        floors = [radio_map.floors[floor_index] for radio_map in maps.values()]
         picture = _picture(floors, row, first.cell, FINE_PIXELS if rank < FINE_PICTURES else coarse, palette)
         entry = aps.setdefault(name, {"name": name, "levene": p_values.get(name), "pictures": []})
-        entry["pictures"].append(picture | {"floor": level})
+        entry["pictures"].append(picture | {"floor": floor_index})
     names = sorted(aps, key=natural_order)
     return {
         "models": list(maps),
@@ -58,11 +58,13 @@ def atlas(maps: Mapping[str, RadioMap], levene: pd.DataFrame) -> dict[str, Any]:
 def chosen_pairs(radio_map: RadioMap) -> list[tuple[int, int]]:
     """Levels and rows, the most heard first. If there are too many, each AP's best floor comes before any second."""
     table = pd.concat(
-        pd.DataFrame({"level": level, "row": range(len(f.aps)), "ap": f.aps, "heard": prominence(radio_map, f)})
-        for level, f in enumerate(radio_map.floors)
+        pd.DataFrame(
+            {"floor_index": floor_index, "row": range(len(f.aps)), "ap": f.aps, "heard": prominence(radio_map, f)}
+        )
+        for floor_index, f in enumerate(radio_map.floors)
     ).sort_values("heard", ascending=False, kind="stable", ignore_index=True)
     kept = np.sort(np.argsort(table["ap"].duplicated().to_numpy(), kind="stable")[:MOST_PICTURES])
-    return list(table.iloc[kept][["level", "row"]].itertuples(index=False, name=None))
+    return list(table.iloc[kept][["floor_index", "row"]].itertuples(index=False, name=None))
 
 
 def data_url(png: bytes) -> str:

@@ -9,13 +9,13 @@ from scipy.spatial import KDTree
 
 from gpfp.analysis.metrics import evaluate
 from gpfp.analysis.reliability import as_read
+from gpfp.core.outputs import PathLike
+from gpfp.core.radio_map import RadioMap
 from gpfp.datasets.chessboard import simulate_chessboard
-from gpfp.files import PathLike
-from gpfp.fitting import fit
+from gpfp.mapping.fitting import fit
+from gpfp.plots.drawing import save
+from gpfp.plots.map_plots import plot_maps
 from gpfp.positioning.positioner import locate
-from gpfp.radio_map import RadioMap
-from gpfp.report.drawing import save
-from gpfp.report.map_plots import plot_maps
 
 
 def run_demo(folder: PathLike) -> str:

@@ -15,12 +15,12 @@ from gpfp.analysis.comparison import Comparison
 from gpfp.analysis.levene import grouped_readings
 from gpfp.analysis.reliability import on_mapped_floors
 from gpfp.analysis.verdict import figures
-from gpfp.errors import InputError
-from gpfp.files import PathLike, whole_file
-from gpfp.report import drawing
+from gpfp.core.errors import InputError
+from gpfp.core.outputs import PathLike, whole_file
+from gpfp.plots import drawing
+from gpfp.plots.fix_plots import plot_errors, plot_track
+from gpfp.plots.score_plots import draw_boxes, plot_calibration, plot_error_cdf, plot_spread
 from gpfp.report.atlas import atlas, data_url
-from gpfp.report.fix_plots import plot_errors, plot_track
-from gpfp.report.score_plots import draw_boxes, plot_calibration, plot_error_cdf, plot_spread
 
 RULE_TITLES = {"default": "As gpfp locate does", "paper": "By the DGP paper's rule"}
 MOST_FLOORS, MOST_WALKS, BOX_PLOTS, LEVENE_ROWS = 15, 4, 3, 10
@@ -78,9 +78,13 @@ def _pictures(comparison: Comparison, data: dict[str, Any]) -> dict[str, Figure]
 
 def _error_map(comparison: Comparison, model: str) -> Figure:
     radio_map, fixes = comparison.maps[model], comparison.outcomes["default"][model].fixes
-    levels = on_mapped_floors(radio_map, comparison.test)
-    counts = np.bincount(levels[levels >= 0])
-    floors = [radio_map.floors[level] for level in np.sort(np.argsort(-counts)[:MOST_FLOORS]) if counts[level]]
+    floor_indices = on_mapped_floors(radio_map, comparison.test)
+    counts = np.bincount(floor_indices[floor_indices >= 0])
+    floors = [
+        radio_map.floors[floor_index]
+        for floor_index in np.sort(np.argsort(-counts)[:MOST_FLOORS])
+        if counts[floor_index]
+    ]
     width = 4.6 if len(floors) > 1 else 7.0
     height = max(drawing.panel_height(floor, radio_map.cell, width - 0.8) for floor in floors)
     return _grid(

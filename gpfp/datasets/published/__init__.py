@@ -4,13 +4,13 @@ import logging
 import re
 from dataclasses import replace
 
+from gpfp.core.errors import InputError
+from gpfp.core.outputs import PathLike
+from gpfp.core.survey import Survey
 from gpfp.datasets.published import tables, walks
 from gpfp.datasets.published.download import Download
-from gpfp.errors import InputError
-from gpfp.files import PathLike
 from gpfp.readers.names import counted
 from gpfp.readers.surveys import read_quietly
-from gpfp.survey import Survey
 
 # Each format's reader, and the names of the files that it is known by.
 FORMATS = {

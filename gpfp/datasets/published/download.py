@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from gpfp.errors import InputError
-from gpfp.files import PathLike
+from gpfp.core.errors import InputError
+from gpfp.core.outputs import PathLike
 from gpfp.readers.names import some
 
 MAX_FILE_BYTES = 1_000_000_000

@@ -6,8 +6,8 @@ from pathlib import PurePosixPath
 import numpy as np
 import pandas as pd
 
+from gpfp.core.errors import InputError
 from gpfp.datasets.published.download import Download
-from gpfp.errors import InputError
 from gpfp.readers.times import from_digits
 
 NOT_HEARD = 100

@@ -1,0 +1,138 @@
+"""Positioning against kNN, the commands against bare imports, and tracking against the length of a walk."""
+
+import subprocess
+import sys
+import time
+import timeit
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+import gpfp
+from experiments.speed.fitting import alone, peak_gigabytes
+from gpfp.core.survey import Survey
+
+NEIGHBOURS = 5
+SINGLE_SCANS, SORENSEN_SCANS = 40, 100
+
+
+def best_time(run: Callable[[], object], repeats: int = 3) -> float:
+    return min(timeit.repeat(run, number=1, repeat=repeats))
+
+
+def command_time(*arguments: object, repeats: int = 1) -> float:
+    command = [sys.executable, *map(str, arguments)]
+    return best_time(lambda: subprocess.run(command, check=True, capture_output=True), repeats)
+
+
+def fit_commands(data: Path, names: list[str], maps: Path, model: str) -> pd.DataFrame:
+    """Leaves the maps in `maps`."""
+    bare, rows = command_time("-c", "import gpflow", repeats=3), []
+    for name in names:
+        output = maps / f"{name}.{model}.nc"
+        seconds = command_time("-m", "gpfp", "fit", data / name / "train.csv.gz", "--model", model, "-o", output)
+        rows.append(
+            {"survey": name, "s": seconds, "times import gpflow": seconds / bare, "MB": output.stat().st_size / 1e6}
+        )
+    return pd.DataFrame(rows)
+
+
+def _map(data: Path, name: str, maps: Path) -> Path:
+    if not (path := maps / f"{name}.hgp.nc").exists():
+        command_time("-m", "gpfp", "fit", data / name / "train.csv.gz", "-o", path)
+    return path
+
+
+def start_up(data: Path, names: list[str], maps: Path) -> pd.DataFrame:
+    seconds = {'python -c "import pandas, xarray"': command_time("-c", "import pandas, xarray", repeats=5)}
+    seconds["gpfp --help"] = command_time("-m", "gpfp", "--help", repeats=5)
+    for name in names:
+        gpfp.write_survey(gpfp.read_survey(data / name / "test.csv.gz").take(slice(1)), scan := maps / "one.csv")
+        command = "-m", "gpfp", "locate", _map(data, name, maps), scan, "-o", maps / "fix.csv"
+        seconds[f"gpfp locate, {name}"] = command_time(*command, repeats=5)
+    table = pd.DataFrame({"command": seconds.keys(), "s": seconds.values()})
+    return table.assign(ratio=table["s"] / table["s"].iloc[0])
+
+
+def _contender(folder: Path, map_file: Path, name: str) -> dict[str, float]:
+    """All start from readings in memory, in their own layout."""
+    train, test = (gpfp.read_survey(folder / f"{part}.csv.gz") for part in ("train", "test"))
+    if name == "gpfp":
+        positioner, scans = gpfp.Positioner(gpfp.load(map_file)), test
+        singles = [test.take(slice(row, row + 1)) for row in range(SINGLE_SCANS)]
+
+        def locate(scans: Survey) -> np.ndarray:
+            return positioner.locate(scans)[["x", "y"]].to_numpy()
+    else:
+        heard, zero = np.unique(train.readings.indices), train.readings.data.min() - 1
+        prints, scans = (np.nan_to_num(np.maximum(part.dense()[:, heard] - zero, 0)) for part in (train, test))
+        locate = (_euclidean if name == "Euclidean kNN" else _sorensen)(prints, train.xy)
+        singles = [scans[row : row + 1] for row in range(SINGLE_SCANS)]
+    error = np.nanmean(np.hypot(*(locate(scans) - test.xy).T))
+    timed = scans[:SORENSEN_SCANS] if name == "Sørensen kNN" else scans
+    batch, single = best_time(lambda: locate(timed)), best_time(lambda: [locate(scan) for scan in singles])
+    return {
+        "batch ms": 1e3 * batch / len(timed),
+        "single ms": 1e3 * single / SINGLE_SCANS,
+        "GB": peak_gigabytes(),
+        "error": error,
+    }
+
+
+def _euclidean(prints: np.ndarray, xy: np.ndarray) -> Callable:
+    from sklearn.neighbors import KNeighborsRegressor
+
+    return KNeighborsRegressor(NEIGHBOURS, weights="distance", algorithm="brute").fit(prints, xy).predict
+
+
+def _sorensen(prints: np.ndarray, xy: np.ndarray) -> Callable:
+    prints = np.ascontiguousarray(prints**np.e)
+    sizes = prints.sum(axis=1)
+
+    def locate(scans: np.ndarray) -> np.ndarray:
+        distance = cdist(scans := scans**np.e, prints, "cityblock") / (scans.sum(axis=1)[:, None] + sizes + 1e-12)
+        near = np.argpartition(distance, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
+        weight = 1 / (np.take_along_axis(distance, near, 1) + 1e-9)
+        return (xy[near] * weight[..., None]).sum(axis=1) / weight.sum(axis=1)[:, None]
+
+    return locate
+
+
+def locating(data: Path, names: list[str], maps: Path) -> pd.DataFrame:
+    rows = []
+    for name in names:
+        run = partial(alone, _contender, data / name, _map(data, name, maps))
+        rows.append({"survey": name, "method": "gpfp", **(ours := run("gpfp"))})
+        for peer in ("Euclidean kNN", "Sørensen kNN"):
+            theirs = run(peer)
+            ratios = {f"{way} ratio": theirs[f"{way} ms"] / ours[f"{way} ms"] for way in ("batch", "single")}
+            rows.append({"survey": name, "method": peer, **theirs, **ratios})
+    return pd.DataFrame(rows)
+
+
+def _walk(folder: Path, map_file: Path, count: int) -> dict[str, float]:
+    """The test walks over and over as one, with a scan every 2 s."""
+    test, radio_map = gpfp.read_survey(folder / "test.csv.gz"), gpfp.load(map_file)
+    walk = replace(test.take(np.arange(count) % len(test)), scans=pd.DataFrame({"time": 2.0 * np.arange(count)}))
+    start = time.perf_counter()
+    gpfp.track(radio_map, walk)
+    seconds, tracker = time.perf_counter() - start, gpfp.Tracker(radio_map)
+    scans = [walk.take(slice(row, row + 1)) for row in range(200)]
+    live = best_time(lambda: [tracker.update(scan) for scan in scans], 1) / len(scans)
+    return {
+        "scans": count,
+        "s": seconds,
+        "ms a scan": 1e3 * seconds / count,
+        "GB": peak_gigabytes(),
+        "live ms": 1e3 * live,
+    }
+
+
+def tracking(data: Path, names: list[str], maps: Path) -> pd.DataFrame:
+    sizes = (1_000, 10_000, 100_000)
+    return pd.DataFrame([alone(_walk, data / name, _map(data, name, maps), n) for name in names for n in sizes])

@@ -1,0 +1,206 @@
+"""RadioMap: mean, variance and detection rate per AP over a grid. The one thing that passes from fitting to use."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from gpfp.core import map_file
+from gpfp.core.calibration import Calibration, Mismatch
+from gpfp.core.choices import Settings
+from gpfp.core.errors import InputError
+from gpfp.core.floor_map import FloorMap
+from gpfp.core.floor_plan import FloorPlan
+from gpfp.core.map_file import joined, parted
+from gpfp.core.outputs import PathLike
+from gpfp.core.survey import Conventions, floor_keys
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MAPS = {"mean": "dBm", "variance": "dB2", "noise_variance": "dB2", "detection": "1"}
+CELL_VALUES = {"density": "1", "outside": "m"}
+SURVEY_ARRAYS = ("points", "fingerprints", "nearest")
+
+
+@dataclass(frozen=True, eq=False)
+class RadioMap:
+    """Made by `gpfp.fit`, `gpfp.import_map` or `gpfp.load`."""
+
+    aps: tuple[str, ...]
+    floors: tuple[FloorMap, ...]
+    cell: float
+    """The side of a cell, in metres."""
+    spacing: float
+    """The usual distance between survey points, in metres."""
+    weak: float
+    """A reading at the edge of hearing: the mean of an AP on a floor where it was never heard."""
+    settings: Settings | None = None
+    """None for an imported map."""
+    gain_variance: float = 0.0
+    """The part of the noise variance that all APs of a scan share, such as the phone's gain."""
+    twins: sparse.csr_array | None = None
+    """[APs, APs] from 0 to 1: how far two different APs are one radio."""
+    calibration: Calibration = field(default_factory=Calibration)
+    mismatch: Mismatch | None = None
+    conventions: Conventions = field(default_factory=Conventions)
+
+    def __repr__(self) -> str:
+        cells = self.cell_starts[-1]
+        return (
+            f"RadioMap({self.model}: {len(self.aps)} APs, {len(self.floors)} floors, {cells} cells of {self.cell:g} m)"
+        )
+
+    @property
+    def model(self) -> str:
+        return self.settings.model if self.settings else "imported"
+
+    @cached_property
+    def pitch(self) -> tuple[float, float]:
+        """From cell to cell along x and along y. Only on an imported grid can they differ."""
+        if self.settings is not None:
+            return self.cell, self.cell
+        from scipy.spatial import KDTree  # slow to import
+
+        cells = max((floor.cells for floor in self.floors), key=len)
+        some = cells[:: len(cells) // 200 + 1]
+        gaps = np.abs(cells[KDTree(cells).query(some, range(1, min(len(cells), 25) + 1))[1]] - some[:, None])
+        along = np.where(gaps > 2 * gaps[:, :, ::-1], gaps, np.inf).min(axis=1)
+        x, y = np.nan_to_num(np.median(along, axis=0), posinf=self.cell).tolist()
+        return x, y
+
+    @property
+    def floor_labels(self) -> pd.DataFrame:
+        """One row a floor, with `building` and `floor` as far as the survey had them."""
+        return pd.DataFrame([floor.label for floor in self.floors])
+
+    @cached_property
+    def cell_starts(self) -> np.ndarray:
+        """[floors + 1] where each floor begins in `all_cells`."""
+        return np.cumsum([0, *(len(floor.cells) for floor in self.floors)])
+
+    def all_cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every floor's cells [C, 2], one floor after the other, and the floor number of each."""
+        cells = np.concatenate([floor.cells for floor in self.floors])
+        return cells, np.repeat(np.arange(len(self.floors)), np.diff(self.cell_starts))
+
+    def floor_indices_of(self, table: pd.DataFrame) -> np.ndarray:
+        """For each row, the number of the floor that its `building` and `floor` name."""
+        labels = floor_keys(self.floor_labels)
+        columns = [name for name in labels if name in table]
+        if len(self.floors) > 1 and (not columns or labels.duplicated(columns).any()):
+            needed = " and ".join(name for name in labels if name not in columns)
+            raise InputError(f"the map has {len(self.floors)} floors; give the {needed}")
+        if not columns:
+            return np.zeros(len(table), int)
+        wanted = floor_keys(table[columns])
+        numbers = pd.MultiIndex.from_frame(labels[columns]).get_indexer(pd.MultiIndex.from_frame(wanted))
+        if (numbers < 0).any():
+            asked = ", ".join(f"{key} {value}" for key, value in wanted.iloc[numbers.argmin()].items())
+            raise InputError(f"the map has no {asked}; it has {'; '.join(floor.name for floor in self.floors[:20])}")
+        return numbers
+
+    def floor(self, floor: object = None, building: object = None) -> FloorMap:
+        given = {key: [value] for key, value in (("floor", floor), ("building", building)) if value is not None}
+        return self.floors[self.floor_indices_of(pd.DataFrame(given, index=[0]))[0]]
+
+    def to_xarray(self, floor: object = None, building: object = None) -> "xr.Dataset":
+        """One floor's maps over (ap, y, x), NaN where it has no cell."""
+        import xarray as xr
+
+        chosen, variables = self.floor(floor, building), {}
+        for name, units in MAPS.items():
+            x, y, image = chosen.raster(getattr(chosen, name), self.pitch)
+            variables[name] = ("ap", "y", "x"), image, {"units": units}
+        coordinates = {"x": ("x", x, {"units": "m"}), "y": ("y", y, {"units": "m"})}
+        return xr.Dataset(variables, {"ap": [self.aps[ap] for ap in chosen.aps], **coordinates, **chosen.label})
+
+    def save(self, path: PathLike) -> None:
+        """Write the map as NetCDF, whole or not at all."""
+        extras = [_extras(floor) for floor in self.floors]
+        description = {name: getattr(self, name) for name in ("cell", "spacing", "weak", "gain_variance")}
+        description |= {name: (part := getattr(self, name)) and asdict(part) for name in _PARTS}
+        description["levels"] = [floor.label for floor in self.floors]
+        description["shapes"] = [{name: array.shape for name, array in extra.items()} for extra in extras]
+        map_file.write(path, self._variables(extras), description)
+
+    def _variables(self, extras: list[dict[str, np.ndarray]]) -> Iterator[map_file.Variable]:
+        """One at a time, since each is a copy."""
+        floors, twins = self.floors, sparse.coo_array(self.twins if self.twins is not None else (1, 1))
+        yield "ap", ("ap",), np.array(self.aps, object), ""
+        yield "ap_count", ("level",), np.array([len(floor.aps) for floor in floors]), ""
+        yield "cell_count", ("level",), np.array([len(floor.cells) for floor in floors]), ""
+        yield "row_ap", ("row",), joined([floor.aps for floor in floors]), ""
+        yield "twins", ("twin", "twin_field"), np.column_stack([twins.row, twins.col, twins.data]), ""
+        for axis, name in enumerate("xy"):
+            yield name, ("cell",), joined([floor.cells[:, axis] for floor in floors]), "m"
+        for dimension, names in (("value", MAPS), ("cell", CELL_VALUES)):
+            for name, units in names.items():
+                yield name, (dimension,), joined([getattr(floor, name) for floor in floors]), units
+        for name in sorted({name for extra in extras for name in extra}):
+            yield name, (f"{name}_value",), joined([extra[name] for extra in extras if name in extra]), ""
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        with map_file.read(path) as (file, description):
+            labels, shapes = description.pop("levels"), description.pop("shapes")
+            aps, rows, cells = (
+                tuple(file["ap"].asstr()[:]),
+                file["ap_count"][:][:, None],
+                file["cell_count"][:][:, None],
+            )
+            columns = {name: parted(file[name][:], np.hstack([rows, cells])) for name in MAPS}
+            columns |= {name: parted(file[name][:], cells) for name in ("x", "y", *CELL_VALUES)}
+            columns["aps"] = parted(file["row_ap"][:], rows)
+            extras = {
+                name: iter(parted(file[name][:], [shape[name] for shape in shapes if name in shape]))
+                for name in {name for shape in shapes for name in shape}
+            }
+            floors = tuple(
+                _floor(
+                    label,
+                    {name: parts[floor_index] for name, parts in columns.items()},
+                    {n: next(extras[n]) for n in shape},
+                )
+                for floor_index, (label, shape) in enumerate(zip(labels, shapes, strict=True))
+            )
+            first, second, likeness = file["twins"][:].T
+            twins = sparse.csr_array((likeness, (first.astype(int), second.astype(int))), shape=(len(aps), len(aps)))
+            description |= {name: _part(kind, description[name]) for name, kind in _PARTS.items()}
+            return cls(aps, floors, twins=twins, **description)
+
+
+_PARTS = {"settings": Settings, "calibration": Calibration, "mismatch": Mismatch, "conventions": Conventions}
+
+
+def _part(kind: type, values: dict[str, Any] | None) -> Any:
+    return values and kind(**{key: tuple(v) if isinstance(v, list) else v for key, v in values.items()})
+
+
+def _extras(floor: FloorMap) -> dict[str, np.ndarray]:
+    """The arrays whose shapes differ from floor to floor in ways of their own."""
+    arrays = {name: getattr(floor, name) for name in SURVEY_ARRAYS}
+    arrays |= {f"model_{name}": array for name, array in floor.parameters.items()}
+    if plan := floor.plan:
+        arrays |= {"plan_free": plan.free.astype(np.uint8), "plan_frame": np.array([*plan.origin, plan.resolution])}
+    return arrays
+
+
+def _floor(label: dict[str, Any], columns: dict[str, Any], extras: dict[str, np.ndarray]) -> FloorMap:
+    plan = None
+    if "plan_free" in extras:
+        x, y, resolution = extras["plan_frame"].tolist()
+        plan = FloorPlan(extras["plan_free"].astype(bool), (x, y), resolution)
+    parameters = {name.removeprefix("model_"): array for name, array in extras.items() if name.startswith("model_")}
+    columns |= {name: extras[name] for name in SURVEY_ARRAYS}
+    cells = np.column_stack([columns.pop("x"), columns.pop("y")])
+    return FloorMap(label, cells, parameters=parameters, plan=plan, **columns)
+
+
+def load(path: PathLike) -> RadioMap:
+    """Read a map that `RadioMap.save` or the command line wrote."""
+    return RadioMap.load(path)

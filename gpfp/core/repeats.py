@@ -1,0 +1,86 @@
+"""Repeated scans: true repeats at a point, and the cached copies that phones pass off as new."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from gpfp.core.survey import Survey
+
+# Whole-dB readings of fewer APs than this often repeat by chance.
+FEWEST_APS_OF_A_COPY = 3
+
+
+def cached_copies(survey: Survey, same_place: bool = False) -> np.ndarray:
+    """Which scans repeat, reading for reading, the scan before them from the same device and walk.
+
+    With `same_place`, a scan is a copy only if it has that scan's position too.
+    """
+    scans = survey.scans
+    keys = [scans[name].factorize()[0] for name in ("device", "trajectory") if name in scans]
+    times = [scans["time"].to_numpy(float)] if "time" in scans else []
+    order = np.lexsort([np.arange(len(survey)), *times, *keys])
+    # Two random projections tell different scans apart without comparing rows.
+    signature = [*(survey.readings @ np.random.default_rng(0).random((len(survey.aps), 2))).T, survey.heard_counts]
+    place = list(survey.xy.T) if same_place else []
+    alike = np.column_stack([*signature, *keys, *place])[order]
+    copies = np.zeros(len(survey), bool)
+    copies[order[1:]] = (alike[1:] == alike[:-1]).all(axis=1)
+    return copies & (survey.heard_counts >= FEWEST_APS_OF_A_COPY)
+
+
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows of an [N, 2] array, and the number of each row among them."""
+    distinct, number = np.unique(rows[:, 0] + 1j * rows[:, 1], return_inverse=True)
+    return np.column_stack([distinct.real, distinct.imag]), number
+
+
+@dataclass(frozen=True, eq=False)
+class PointStatistics:
+    """One floor's readings, reduced to count, mean and scatter for each AP at each point where it was heard.
+
+    These are sufficient for a Gaussian likelihood. The entries are sorted by AP.
+    """
+
+    points: np.ndarray
+    """[P, 2]"""
+    scans: np.ndarray
+    """[P] scans taken at each point."""
+    ap: np.ndarray
+    """[E] each entry's AP, as a number from 0 to `ap_count` - 1."""
+    point: np.ndarray
+    """[E] each entry's point."""
+    count: np.ndarray
+    mean: np.ndarray
+    scatter: np.ndarray
+    """[E] the sum of squared differences from the mean."""
+    ap_count: int
+
+    @classmethod
+    def of(cls, xy: np.ndarray, readings: sparse.csr_array, merge: float = 0.0) -> Self:
+        """Scans share a point if their positions are equal, or lie in one square of side `merge`."""
+        points, point = distinct_rows(np.round(xy / merge) if merge else xy)
+        scans = np.bincount(point)
+        if merge:
+            points = np.column_stack([np.bincount(point, axis) / scans for axis in xy.T])
+        pair = readings.indices.astype(np.int64) * len(points) + np.repeat(point, np.diff(readings.indptr))
+        pairs, entry, count = np.unique(pair, return_inverse=True, return_counts=True)
+        mean = np.bincount(entry, readings.data) / count
+        scatter = np.bincount(entry, (readings.data - mean[entry]) ** 2)
+        ap, at, count = np.array([*np.divmod(pairs, len(points)), count], np.int32)
+        return cls(points, scans, ap, at, count, mean, scatter, readings.shape[1])
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """[APs + 1] where each AP's entries begin."""
+        return np.searchsorted(self.ap, np.arange(self.ap_count + 1))
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """[APs] the sum of each AP's entries of `values`."""
+        return np.bincount(self.ap, values, self.ap_count)
+
+    def table(self, values: np.ndarray) -> sparse.csr_array:
+        """[APs, P] holding the entries of `values`."""
+        return sparse.csr_array((values, self.point, self.starts), shape=(self.ap_count, len(self.points)))

@@ -1,0 +1,94 @@
+"""Survey: scans, with whatever positions, floors, devices and times are known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+FLOOR_COLUMNS = ("building", "floor")
+SCAN_COLUMNS = ("id", "x", "y", "latitude", "longitude", "floor", "building", "device", "trajectory", "time")
+
+
+def floor_keys(labels: pd.DataFrame) -> pd.DataFrame:
+    """Floors and buildings as text that matches between files, where one may have read 01 as a name and one as 1."""
+    return labels.astype(str).replace(r"^(-?)0*(\d+?)(?:\.0*)?$", r"\1\2", regex=True)
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """How a survey's file was understood. A map keeps this, so that later files are read the same way."""
+
+    missing: tuple[float, ...] = ()
+    """The numbers that stood for "not heard"."""
+    origin: tuple[float, float] | None = None
+    """Latitude and longitude of x = y = 0, if the file had degrees."""
+    scale: float = 1.0
+    """Metres per unit of the file's coordinates."""
+    rss_unit: str = "dbm"
+    """Or "negated" if the file left out the minus signs, or "as-is" if its readings are on another scale."""
+    weakest: float | None = field(default=None, compare=False)
+    """The weakest reading, which tells whether -110 in a single later scan can be one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Scans and their readings. Scans that are still to be located have no `x` and `y`."""
+
+    scans: pd.DataFrame
+    """One row a scan, indexed from 0, with any of SCAN_COLUMNS. Metres and seconds."""
+    readings: sparse.csr_array
+    """[scans, APs] in dBm, float64 with sorted indices. Exactly the heard readings are stored, even zeros."""
+    aps: tuple[str, ...]
+    conventions: Conventions = field(default_factory=Conventions)
+    notes: tuple[str, ...] = ()
+    """How the file was read, in sentences for the user."""
+
+    @classmethod
+    def from_dense(cls, scans: pd.DataFrame, rss: np.ndarray, aps: Sequence[str]) -> Self:
+        """From readings [scans, APs] that are NaN where an AP was not heard."""
+        heard = ~np.isnan(rss)
+        starts = np.concatenate([[0], np.cumsum(heard.sum(axis=1))])
+        readings = sparse.csr_array((rss[heard].astype(float), heard.nonzero()[1], starts), shape=rss.shape)
+        return cls(scans.reset_index(drop=True), readings, tuple(aps))
+
+    def __len__(self) -> int:
+        return len(self.scans)
+
+    def __repr__(self) -> str:
+        return f"Survey({len(self)} scans, {len(self.aps)} APs, columns {list(self.scans.columns)})"
+
+    @property
+    def xy(self) -> np.ndarray:
+        return self.scans[["x", "y"]].to_numpy(float)
+
+    @property
+    def heard_counts(self) -> np.ndarray:
+        """How many APs each scan heard."""
+        return np.diff(self.readings.indptr)
+
+    def floors(self) -> tuple[np.ndarray, pd.DataFrame]:
+        """Each scan's floor, as a row number in a table of the distinct buildings and floors."""
+        columns = [name for name in FLOOR_COLUMNS if name in self.scans]
+        if not columns:
+            return np.zeros(len(self), int), pd.DataFrame(index=range(1))
+        groups = self.scans.groupby(columns, sort=True, dropna=False, observed=True)
+        return groups.ngroup().to_numpy(), groups.size().index.to_frame(index=False)
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """The scans picked by row numbers, a mask or a slice."""
+        rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return replace(self, scans=self.scans.iloc[rows].reset_index(drop=True), readings=self.readings[rows])
+
+    def dense(self) -> np.ndarray:
+        """Readings [scans, APs], NaN where an AP was not heard."""
+        rss = np.full(self.readings.shape, np.nan)
+        rss[np.repeat(np.arange(len(self)), self.heard_counts), self.readings.indices] = self.readings.data
+        return rss
+
+    def to_frame(self) -> pd.DataFrame:
+        """The scans in the plain layout."""
+        return pd.concat([self.scans, pd.DataFrame(self.dense(), columns=list(self.aps))], axis=1)

@@ -1,0 +1,1 @@
+"""Pictures of maps, fixes and scores."""

@@ -1,0 +1,152 @@
+"""Pictures of radio maps, and of a survey plan."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from gpfp.analysis.planning import SurveyPlan
+from gpfp.core.choices import check_choice
+from gpfp.core.errors import InputError
+from gpfp.core.floor_map import FloorMap
+from gpfp.core.radio_map import RadioMap
+from gpfp.plots import drawing
+from gpfp.plots.drawing import plain, titled
+from gpfp.positioning.heard import Matcher
+from gpfp.readers.names import some
+
+QUANTITIES = {
+    "mean": ("mean (dBm)", "viridis"),
+    "variance": ("variance (dB²)", "magma"),
+    "noise_variance": ("noise variance (dB²)", "magma"),
+    "survey_variance": ("survey variance (dB²)", "magma"),
+    "detection": ("share of scans that hear it", "cividis"),
+}
+HEARD_SHARE = 0.2
+
+
+def plot_map(
+    radio_map: RadioMap,
+    ap: str | None = None,
+    quantity: str = "mean",
+    floor: object = None,
+    building: object = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """One of QUANTITIES for one AP, with the survey's points. By default the most heard AP, on its best floor."""
+    check_choice("the quantity", quantity, tuple(QUANTITIES))
+    ap, chosen = choose_ap(radio_map, ap, floor, building)
+    ax = drawing.axes_or_new(ax)
+    _draw_row([ax], [(radio_map, chosen)], ap, quantity)
+    ax.set_title(titled(chosen, plain(ap)))
+    return ax
+
+
+def plot_maps(
+    maps: Mapping[str, RadioMap],
+    ap: str | None = None,
+    quantities: Sequence[str] = ("mean", "variance"),
+    floor: object = None,
+    building: object = None,
+) -> Figure:
+    """Several maps of one AP side by side: a row for each quantity, on one colour scale."""
+    for quantity in quantities:
+        check_choice("the quantity", quantity, tuple(QUANTITIES))
+    first = next(iter(maps.values()))
+    ap, chosen = choose_ap(first, ap, floor, building)
+    floors = [(radio_map, choose_ap(radio_map, ap, **chosen.label)[1]) for radio_map in maps.values()]
+    width = 4.0 if len(maps) > 1 else 5.5
+    shape = (len(quantities), len(maps)) if len(maps) > 1 else (1, len(quantities))
+    figure, axes = drawing.panels(*shape, width, drawing.panel_height(chosen, first.cell, width) + 0.2)
+    for row, quantity in zip(axes.reshape(len(quantities), -1), quantities, strict=True):
+        _draw_row(list(row), floors, ap, quantity)
+        for ax, name in zip(row, maps, strict=True):
+            ax.set_title(f"{plain(name)}: {quantity.replace('_', ' ')}")
+            ax.label_outer()
+    figure.suptitle(titled(chosen, plain(ap)))
+    return figure
+
+
+def plot_plan(
+    plan: SurveyPlan, quantity: str = "expected", floor: object = None, building: object = None, ax: Axes | None = None
+) -> Axes:
+    """The `expected` error or its `removable` part, with the points to survey next, numbered."""
+    check_choice("the quantity", quantity, ("expected", "removable"))
+    radio_map = plan.radio_map
+    chosen = radio_map.floor(floor, building)
+    floor_index, ax = radio_map.floors.index(chosen), drawing.axes_or_new(ax)
+    values = getattr(plan, quantity)
+    top = np.quantile(np.concatenate(values), 0.99) or 1.0
+    drawn = drawing.draw_cells(ax, chosen, radio_map.cell, values[floor_index], cmap="viridis", vmin=0, vmax=top)
+    drawing.add_colour_bar(ax, drawn, f"{quantity} error (m)", extend="max")
+    drawing.draw_survey_points(ax, chosen)
+    box = {"boxstyle": "circle,pad=0.15", "facecolor": drawing.ORANGE, "linewidth": 0.5}
+    points = plan.points[radio_map.floor_indices_of(plan.points) == floor_index] if len(plan.points) else plan.points
+    for rank, x, y in points[["rank", "x", "y"]].itertuples(index=False):
+        ax.text(x, y, str(rank), fontsize=7, ha="center", va="center", bbox=box)
+    ax.set_title(titled(chosen, "Error to expect" if quantity == "expected" else "What surveying could remove"))
+    return ax
+
+
+def plan_figure(plan: SurveyPlan, floors: Sequence[FloorMap]) -> Figure:
+    """A row a floor."""
+    height = max(drawing.panel_height(floor, plan.radio_map.cell, 5.5) for floor in floors)
+    figure, axes = drawing.panels(len(floors), 2, 6.2, height)
+    for row, floor in zip(axes, floors, strict=True):
+        for ax, quantity in zip(row, ("expected", "removable"), strict=True):
+            plot_plan(plan, quantity, **floor.label, ax=ax)
+    return figure
+
+
+def choose_ap(
+    radio_map: RadioMap, ap: str | None = None, floor: object = None, building: object = None
+) -> tuple[str, FloorMap]:
+    """Whatever is not given is where most is heard."""
+    floors = radio_map.floors if floor is None and building is None else (radio_map.floor(floor, building),)
+    number = None if ap is None else Matcher(radio_map.aps).columns((ap,))[0]
+    if number is not None and number < 0:
+        raise InputError(f"the map has no AP named {ap}; it has {some(radio_map.aps, 5)}")
+    heard = [prominence(radio_map, each) for each in floors]
+    pairs = [
+        (floor_index, row)
+        for floor_index, each in enumerate(floors)
+        for row, n in enumerate(each.aps)
+        if number in (None, n)
+    ]
+    if not pairs:
+        raise InputError(f"{'no AP was' if ap is None else f'the AP {ap} was never'} heard on {floors[0].name}")
+    floor_index, row = max(pairs, key=lambda pair: heard[pair[0]][pair[1]])
+    return radio_map.aps[floors[floor_index].aps[row]], floors[floor_index]
+
+
+def prominence(radio_map: RadioMap, floor: FloorMap) -> np.ndarray:
+    """[A] how widely and loudly each AP is heard."""
+    return np.einsum("ac,ac->a", floor.detection, np.maximum(floor.mean - np.float32(radio_map.weak), 1))
+
+
+def colour_limits(layers: Sequence[np.ndarray], detections: Sequence[np.ndarray], quantity: str) -> tuple[float, float]:
+    """Variances are scaled to where the AP is heard: far from there they are the prior's, and would hide the rest."""
+    if quantity == "detection":
+        return 0.0, 1.0
+    if quantity == "mean":
+        low, high = float(min(map(np.min, layers))), float(max(map(np.max, layers)))
+        return low, max(high, low + 1)
+    heard = [layer[rate >= HEARD_SHARE * rate.max()] for layer, rate in zip(layers, detections, strict=True)]
+    tops = [np.quantile(values, 0.97) for values in heard]
+    return 0.0, float(min(max(tops), 3 * np.median(tops))) or 1.0  # nor may one wild map darken the others
+
+
+def _draw_row(axes: list[Axes], floors: Sequence[tuple[RadioMap, FloorMap]], ap: str, quantity: str) -> None:
+    layers, detections = [], []
+    for radio_map, floor in floors:
+        row = np.searchsorted(floor.aps, Matcher(radio_map.aps).columns((ap,))[0])
+        unknown = floor.variance[row] - floor.noise_variance[row]
+        layers.append(unknown if quantity == "survey_variance" else getattr(floor, quantity)[row])
+        detections.append(floor.detection[row])
+    (label, colours), (low, high) = QUANTITIES[quantity], colour_limits(layers, detections, quantity)
+    for ax, (radio_map, floor), values in zip(axes, floors, layers, strict=True):
+        drawn = drawing.draw_cells(ax, floor, radio_map.cell, values, cmap=colours, vmin=low, vmax=high)
+        drawing.draw_survey_points(ax, floor)
+    beyond = "max" if max(map(np.max, layers)) > high else "neither"
+    axes[0].figure.colorbar(drawn, ax=axes, label=label, extend=beyond)

@@ -1,0 +1,1 @@
+"""Following a walker: motion, the filter and the smoother."""

@@ -1,0 +1,82 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import gpfp
+from gpfp.core.repeats import cached_copies
+
+
+def levene(table):
+    return gpfp.levene_table(gpfp.read_survey(table)).set_index("ap")
+
+
+@pytest.fixture
+def repeats():
+    random, x = np.random.default_rng(0), np.repeat(np.arange(9.0), 15)
+    readings = {
+        "varied": random.normal(-60, 1 + x / 2),
+        "even": random.normal(-70, 3, 135),
+        "third": random.normal(-50, 2, 135),
+    }
+    return pd.DataFrame({"x": x, "y": 0.0, **readings})
+
+
+def test_levene_equals_scipys_and_is_corrected_for_many_tests(repeats):
+    table = levene(repeats)
+    for ap in table.index:
+        expected = stats.levene(*(group for _, group in repeats.groupby("x")[ap]), center="median")
+        assert table.loc[ap, ["statistic", "p_value"]].tolist() == pytest.approx(list(expected))
+    assert table["p_adjusted"].min() == pytest.approx(3 * table["p_value"].min())
+    assert table["heteroscedastic"].to_dict() == {"varied": True, "even": False, "third": False}
+
+
+def test_cached_copies_do_not_fool_it(repeats):
+    copied = repeats.loc[repeats.index.repeat(np.where(repeats["x"] < 4, 6, 1))]
+    pd.testing.assert_frame_equal(levene(copied), levene(repeats))
+
+
+def test_a_path_survey_is_tested_on_residuals_and_says_so():
+    random = np.random.default_rng(0)
+    x, y = random.random((2, 600)) * 30
+    even = {f"even_{n}": random.normal(-50 - x / 2, 3) for n in range(10)}
+    table = levene(pd.DataFrame({"x": x, "y": y, "varied": random.normal(-50 - x / 2, 0.5 + x / 4), **even}))
+    assert "residuals" in table.attrs["method"]
+    assert table.index[table["heteroscedastic"]].tolist() == ["varied"]
+
+
+def test_copies_are_found_within_each_device():
+    scans = [[-50, -60, -70], [-51, -60, -70], [-50, -60, -70], [-50, -60, -70]]
+    table = pd.DataFrame(scans, columns=["a", "b", "c"]).assign(x=0.5, y=0.5, device=["p", "q", "p", "q"])
+    assert cached_copies(gpfp.read_survey(table)).tolist() == [False, False, True, False]
+
+
+def test_evaluate_gives_the_textbook_figures():
+    truth = pd.DataFrame({"x": [0.5] * 5, "y": 0.5, "floor": [1, 1, 2, 2, 2]})
+    fixes = pd.DataFrame(
+        {"x": [3.5, 0.5, 0.5, 2.5, np.nan], "y": [4.5, 1.5, 0.5, 0.5, np.nan], "floor": [1, 2, 2, 2, None]}
+    )
+    figures = gpfp.evaluate(fixes.assign(radius90=[4, 2, 1, 3, np.nan]), truth)
+    expected = {"scans": 5, "without_fix": 1, "mean": 2, "median": 1.5, "rmse": 7.5**0.5, "p75": 2.75, "p95": 4.55}
+    expected |= {"floor_hit_rate": 0.6, "inside_radius90": 0.75, "median_radius90": 2.5, "radius90_rank_correlation": 1}
+    assert figures == pytest.approx(expected)
+
+
+def test_evaluate_pairs_by_id_and_refuses_tables_of_other_lengths():
+    truth = pd.DataFrame({"id": ["p", "q", "r"], "x": [1.5, 20, 300], "y": 0.5})
+    assert gpfp.evaluate(truth[::-1], truth)["mean"] == 0
+    with pytest.raises(gpfp.InputError, match="2 fixes and 3 true"):
+        gpfp.evaluate(truth[:2], truth)
+
+
+def test_floors_match_whether_they_were_read_as_names_or_numbers():
+    truth = pd.DataFrame({"x": [1.5, 20, 300, 4], "y": 0.5, "floor": [1, 1, 10, 0]})
+    assert gpfp.evaluate(truth.assign(floor=["01", "G", "10", "00"]), truth)["floor_hit_rate"] == 0.75
+
+
+def test_a_truth_in_pixels_is_not_compared_with_metres():
+    pixels = pd.DataFrame(np.random.default_rng(0).random((20, 2)) * 500, columns=["x", "y"])
+    fixes = (pixels / 10 + 1).assign(radius90=3.0)
+    with pytest.raises(gpfp.InputError, match="--scale"):
+        gpfp.evaluate(fixes, pixels)
+    assert gpfp.evaluate(fixes, pixels, scale=0.1)["mean"] == pytest.approx(2**0.5)

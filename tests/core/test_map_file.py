@@ -1,0 +1,120 @@
+import resource
+import signal
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import gpfp
+from gpfp.core.outputs import whole_file, write_csv
+
+SAVED = Path(__file__).parents[1] / "maps"
+
+
+@pytest.fixture
+def saved(two_floor_map, tmp_path):
+    two_floor_map.save(tmp_path / "map.nc")
+    return tmp_path / "map.nc"
+
+
+@pytest.mark.parametrize("model", ["gp", "hgp", "dgp"])
+def test_a_loaded_map_predicts_and_locates_as_before(model, building, tmp_path, monkeypatch):
+    monkeypatch.setattr("gpfp.models.dgp.MOST_STEPS", 10)
+    table = building(50, 2, floors=2).replace({"floor": {0: "B1", 1: "=G"}})
+    (fitted := gpfp.fit(table, model, cell=2)).save(tmp_path / "map.nc")
+    loaded = gpfp.load(tmp_path / "map.nc")
+    for use in (gpfp.predict, gpfp.locate):
+        pd.testing.assert_frame_equal(use(loaded, table), use(fitted, table))
+    assert (loaded.calibration, loaded.settings, loaded.mismatch) == (
+        fitted.calibration,
+        fitted.settings,
+        fitted.mismatch,
+    )
+    floor = loaded.floor("B1")
+    again = gpfp.predict(loaded, pd.DataFrame(floor.cells, columns=["x", "y"]).assign(floor="B1"))
+    np.testing.assert_allclose(again["mean"], floor.mean.T.ravel(), atol=0.01)
+    np.testing.assert_allclose(again["variance"], floor.variance.T.ravel(), rtol=3e-3)
+
+
+@pytest.mark.parametrize("model", ["gp", "hgp", "dgp"])
+def test_maps_of_format_version_1_still_open_and_give_the_same(model):
+    radio_map, expected = (
+        gpfp.load(SAVED / f"v1_{model}.nc"),
+        pd.read_csv(SAVED / "v1_expected.csv").query("model == @model"),
+    )
+    predicted = gpfp.predict(radio_map, expected[["x", "y"]].drop_duplicates())
+    np.testing.assert_allclose(predicted[["mean", "variance"]], expected[["mean", "variance"]], rtol=1e-3)
+    scans = expected.pivot(index=["x", "y"], columns="ap", values="mean").reset_index()
+    assert gpfp.evaluate(gpfp.locate(radio_map, scans), scans)["mean"] < 1.5
+
+
+def test_xarray_opens_it_as_the_docs_say(saved, two_floor_map):
+    with xr.open_dataset(saved) as file:
+        aps, cells = int(file["ap_count"][0]), int(file["cell_count"][0])
+        np.testing.assert_array_equal(
+            file["mean"][: aps * cells].to_numpy().reshape(aps, cells), two_floor_map.floors[0].mean
+        )
+        assert file.attrs["format_version"] == 1 and tuple(file["ap"].to_numpy()) == two_floor_map.aps
+    floor, grid = two_floor_map.floor(1), two_floor_map.to_xarray(floor=1)
+    assert grid["variance"].sel(x=floor.cells[40, 0], y=floor.cells[40, 1])[2] == floor.variance[2, 40]
+
+
+def test_only_the_aps_heard_on_a_floor_are_stored(building):
+    floors = [building(20).rename(columns=lambda c, n=n: c.replace("ap", f"ap{n}")).assign(floor=n) for n in range(3)]
+    radio_map = gpfp.fit(pd.concat(floors), calibrate=False)
+    assert len(radio_map.aps) == 48 and [len(floor.mean) for floor in radio_map.floors] == [16] * 3
+    with pytest.raises(gpfp.InputError, match="give the floor"):
+        gpfp.predict(radio_map, [[1, 1]])
+    with pytest.raises(gpfp.InputError, match="has no floor 7"):
+        radio_map.floor(7)
+
+
+def test_broken_foreign_and_newer_files_get_clear_errors(saved):
+    whole = saved.read_bytes()
+    with h5py.File(saved, "r+") as file:
+        file.attrs["format_version"] = 2
+        start = file["mean"].id.get_chunk_info(0).byte_offset
+    xr.Dataset({"t": ("n", [1.0])}).to_netcdf(foreign := saved.with_name("foreign.nc"), engine="h5netcdf")
+    cases = [
+        (saved.read_bytes(), "upgrade gpfp"),
+        (whole[: len(whole) // 2], "cut short"),
+        (b"x,y\n", "not a gpfp map"),
+    ]
+    cases += [(foreign.read_bytes(), "not a gpfp map"), (whole[:start] + b"junk" + whole[start + 4 :], "damaged")]
+    for content, message in cases:
+        saved.write_bytes(content)
+        with pytest.raises(gpfp.InputError, match=message):
+            gpfp.load(saved)
+
+
+def test_a_full_disk_leaves_the_earlier_map(saved, one_floor_map):
+    before, limits, handler = (
+        saved.read_bytes(),
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
+    )
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            one_floor_map.save(saved)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert saved.read_bytes() == before and list(saved.parent.iterdir()) == [saved]
+
+
+def test_an_interrupted_write_leaves_the_earlier_file(tmp_path):
+    (path := tmp_path / "out.csv").write_text("earlier")
+    with pytest.raises(KeyboardInterrupt), whole_file(path) as scratch:
+        scratch.write_text("half")
+        assert path.read_text() == "earlier"  # what a kill would leave
+        raise KeyboardInterrupt
+    assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]
+
+
+def test_text_is_never_written_as_a_formula(tmp_path):
+    write_csv(pd.DataFrame({"=a": [-1.5, 2], "b": ["@SUM(A1)", "-1"]}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().split() == ["'=a,b", "-1.5,'@SUM(A1)", "2.0,-1"]
