@@ -12,7 +12,13 @@ from .core.survey import Survey as Survey
 from .mapping.fitting import fit as fit
 from .mapping.importing import import_map as import_map
 from .mapping.prediction import as_gpflow as as_gpflow
+from .mapping.prediction import hyperparameters as hyperparameters
 from .mapping.prediction import predict as predict
+from .models.custom import CustomModel as CustomModel
+from .models.dgp import DeepGP as DeepGP
+from .models.gp import GP as GP
+from .models.hgp import HeteroscedasticGP as HeteroscedasticGP
+from .models.means import PathLoss as PathLoss
 from .plots.fix_plots import plot_errors as plot_errors
 from .plots.fix_plots import plot_posterior as plot_posterior
 from .plots.fix_plots import plot_track as plot_track

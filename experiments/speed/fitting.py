@@ -14,9 +14,8 @@ import pandas as pd
 import gpfp
 from experiments.speed import peers
 from experiments.speed.peers import Series
-from gpfp.core.choices import Settings
 from gpfp.core.geometry import point_spacing
-from gpfp.core.repeats import PointStatistics, cached_copies, distinct_rows
+from gpfp.core.repeats import cached_copies, distinct_rows
 from gpfp.core.survey import Survey
 
 # Each peer, the model that it is compared with, and on how many AP-floor pairs it is timed (None: all).
@@ -73,19 +72,17 @@ def _log_density(rss: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> flo
 
 
 def _ours(folder: Path, name: str) -> tuple[float, float, pd.DataFrame]:
-    from gpfp.models import gp
-    from gpfp.models.base import Context, model_named
+    from gpfp.models.base import Context, FloorReadings
+    from gpfp.models.catalogue import chosen_model
 
-    (train, all_series, tests), model = _load(folder), model_named(name)
+    (train, all_series, tests), model = _load(folder), chosen_model(name)
 
     def fit(survey: Survey) -> list:
         floor_index, xy, floors = survey.floors()[0], survey.xy, []
         for rows in (np.flatnonzero(floor_index == number) for number in range(floor_index.max() + 1)):
             readings = survey.readings[rows]
-            floors.append(
-                PointStatistics.of(xy[rows] - xy[rows].mean(axis=0), readings[:, np.unique(readings.indices)])
-            )
-        return model.fit(floors, Context(Settings(name), point_spacing([floor.points for floor in floors]), -95.0))
+            floors.append(FloorReadings.of(xy[rows] - xy[rows].mean(axis=0), readings[:, np.unique(readings.indices)]))
+        return model.fit(floors, Context(point_spacing([floor.statistics.points for floor in floors]), -95.0))
 
     fit(train.take(slice(3)))  # tracing
     (seconds, fitted), memory, rows = _timed(lambda: fit(train)), peak_gigabytes(), []
@@ -93,7 +90,7 @@ def _ours(folder: Path, name: str) -> tuple[float, float, pd.DataFrame]:
         own = [test for series, test in zip(all_series, tests, strict=True) if series.floor_index == floor_index]
         places, place = distinct_rows(np.concatenate([xy for xy, _ in own]))
         mean, noise, unknown = model.predict(parameters, places)
-        evidence = gp.log_marginal_likelihoods(parameters) if name == "gp" else np.full(len(own), np.nan)
+        evidence = model.log_marginal_likelihoods(parameters) if name == "gp" else np.full(len(own), np.nan)
         for ap, at in enumerate(np.split(place, np.cumsum([len(rss) for _, rss in own])[:-1])):
             rows.append(
                 (_log_density(own[ap][1], mean[ap, at], noise[ap, at] + unknown[ap, at]), len(at), evidence[ap])

@@ -2,10 +2,9 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,16 +14,19 @@ from gpfp.analysis.levene import levene_table
 from gpfp.analysis.metrics import evaluate, fix_errors
 from gpfp.analysis.reliability import as_read, score_posteriors, score_readings, with_variance
 from gpfp.calibration.holdout import Groups, scan_groups, split
-from gpfp.core.choices import Settings
 from gpfp.core.errors import InputError
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.survey import Survey
-from gpfp.mapping.fitting import Plans, fit
+from gpfp.mapping.fitting import fit
 from gpfp.positioning.heard import Matcher
 from gpfp.positioning.knn import knn
 from gpfp.positioning.positioner import Positioner
 from gpfp.readers import Source, read_survey
+from gpfp.readers.floor_plans import Plans, read_plans
 from gpfp.tracking.walks import track
+
+if TYPE_CHECKING:
+    from gpfp.models.base import Model
 
 log = logging.getLogger("gpfp")
 
@@ -78,30 +80,40 @@ class Comparison:
 def compare(
     train: Source,
     test: Source | None = None,
-    models: Sequence[str] | str = COMPARED,
+    models: "Mapping[str, Model | str] | Sequence[Model | str] | str" = COMPARED,
     *,
     cell: float | None = None,
     seed: int = 0,
     floor_plan: Plans = None,
     **reading: Any,
 ) -> Comparison:
-    """Fit the models and score them, with a flat variance and a tuned kNN beside them.
+    """Fit several models and score them on the same scans, with a flat variance and a tuned kNN beside them.
 
-    Without `test`, a fifth of the survey's points or walks are held out whole.
+    Args:
+        train: The survey: a path, a DataFrame or a Survey.
+        test: Scans with their true positions. Without them, a fifth of the survey's points or walks are held out.
+        models: Models or their names, as in `fit`. A dict gives each the name under which it is reported.
+        cell: The side of a grid cell in metres, for all the maps.
+        seed: Decides the split, the fits and the bootstrap.
+        floor_plan: As in `fit`.
+        **reading: The options of `read_survey`.
+
+    >>> import gpflow
+    >>> result = gpfp.compare(survey, test, {"rough": "hgp", "smooth": gpfp.GP(gpflow.kernels.Matern52())})
+    >>> list(result.table().index)
+    ['rough', 'smooth', 'flat', 'kNN']
     """
-    models = _checked(models, cell, seed)
     survey = read_survey(train, **reading)
     training, testing = (
         split(survey, seed=seed) if test is None else (survey, read_survey(test, survey.conventions, **reading))
     )
     _check_test(training, testing)
-    maps, seconds = {}, {}
-    import_module("gpfp.mapping.floors"), import_module("gpfp.models.hgp")  # or the first fit's time has TensorFlow's
-    for number, model in enumerate(models, 1):
-        log.info("Fitting %s (%d of %d)...", model, number, len(models))
+    maps, seconds, plans, named = {}, {}, read_plans(floor_plan, survey.conventions), _named(models)
+    for number, (name, model) in enumerate(named.items(), 1):
+        log.info("Fitting %s (%d of %d)...", name, number, len(named))
         start = time.perf_counter()
-        maps[model] = fit(training, model, cell=cell, seed=seed, floor_plan=floor_plan)
-        seconds[model] = time.perf_counter() - start
+        maps[name] = fit(training, model, cell=cell, seed=seed, floor_plan=plans)
+        seconds[name] = time.perf_counter() - start
     return assess(maps, seconds, training, testing, test is None, seed)
 
 
@@ -130,8 +142,9 @@ def assess(
 
 
 def flat_source(maps: dict[str, RadioMap]) -> str:
-    """The model whose means "flat" uses. The DGP paper (section VI) advises the GP's."""
-    return "gp" if "gp" in maps else next(iter(maps))
+    """The model whose means "flat" uses. The DGP paper (section VI) advises those of a GP with constant noise."""
+    varies = {name: np.ptp(radio_map.floors[0].noise_variance, axis=1).any() for name, radio_map in maps.items()}
+    return min(maps, key=lambda name: varies[name])
 
 
 def flattened(radio_map: RadioMap) -> RadioMap:
@@ -151,11 +164,22 @@ def flattened(radio_map: RadioMap) -> RadioMap:
     return replace(radio_map, floors=tuple(floors))
 
 
-def _checked(models: Sequence[str] | str, cell: float | None, seed: int) -> list[str]:
-    names = list(dict.fromkeys(name.strip() for name in (models.split(",") if isinstance(models, str) else models)))
-    if not names:
+def _named(models: Any) -> "dict[str, Model]":
+    from gpfp.models.base import Model
+    from gpfp.models.catalogue import chosen_model
+
+    if isinstance(models, Mapping):
+        named = {str(name): chosen_model(model) for name, model in models.items()}
+    else:
+        given = models.split(",") if isinstance(models, str) else [models] if isinstance(models, Model) else models
+        chosen = list(dict.fromkeys(chosen_model(m.strip() if isinstance(m, str) else m) for m in given))
+        if len(named := {model.name: model for model in chosen}) < len(chosen):
+            raise InputError("two of the models are of one kind; give them in a dict, each under its own name")
+    if not named:
         raise InputError("give at least one model to compare")
-    return [Settings(name, cell, seed).model for name in names]
+    if taken := named.keys() & {FLAT, KNN}:
+        raise InputError(f"{min(taken)} is the name of a baseline; give the model another")
+    return named
 
 
 def _check_test(train: Survey, test: Survey) -> None:

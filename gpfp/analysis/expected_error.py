@@ -38,7 +38,7 @@ def error_maps(radio_map: RadioMap, seed: int = 0) -> ErrorMaps:
         for floor_index in range(len(radio_map.floors)):
             drawn.append(_simulate(positioner, floor_index, random))
             bar.update()
-    if radio_map.settings is None:
+    if radio_map.imported:
         return ErrorMaps([now for now, _ in drawn], [np.zeros_like(now) for now, _ in drawn])
     floors = list(zip(radio_map.floors, drawn, strict=True))
     at_points = np.concatenate([now[KDTree(floor.cells).query(floor.points)[1]] for floor, (now, _) in floors])
@@ -55,7 +55,7 @@ def error_maps(radio_map: RadioMap, seed: int = 0) -> ErrorMaps:
 def _simulate(positioner: Positioner, floor_index: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """[C] metres with the map's whole variance, and with its noise alone. Both use the same random numbers."""
     radio_map = positioner.map
-    floor, fitted = radio_map.floors[floor_index], radio_map.settings is not None
+    floor, fitted = radio_map.floors[floor_index], not radio_map.imported
     affordable = min(SCANS_IN_ALL / len(radio_map.floors), MOST_WORK / (floor.detection.sum() + 1))
     at = np.resize(random.permutation(len(floor.cells)), int(np.clip(affordable, FEWEST_SCANS, MOST_SCANS)))
     heard = random.random((len(floor.aps), len(at))) < floor.detection[:, at]

@@ -69,7 +69,7 @@ class SurveyPlan:
             f"Over the map's cells, expect a mean error of {expected.mean():.2f} m, and over "
             f"{np.quantile(expected, 0.9):.2f} m in the worst tenth."
         )
-        if self.radio_map.settings is None:
+        if self.radio_map.imported:
             return text + "\nThis takes the imported map to be true. It has no survey, so there are no points to add."
         text += f" Surveying every cell could remove {removable.mean():.2f} m."
         if not self.radio_map.calibration.held_out:

@@ -1,7 +1,5 @@
 """Do a map's probabilities hold? Calibration of readings and of positions, and predicted against observed spread."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
@@ -10,6 +8,7 @@ from gpfp.analysis.metrics import reading_scores
 from gpfp.core.errors import InputError
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.survey import Survey
+from gpfp.mapping.prediction import on_grid
 from gpfp.positioning.positioner import Positioner
 
 CLAIMS = np.linspace(0, 1, 21).round(2)
@@ -41,7 +40,7 @@ def score_readings(radio_map: RadioMap, scans: Survey, from_grid: bool = False) 
     `from_grid` interpolates between cells, and so needs no TensorFlow.
     """
     rows = np.flatnonzero(on_mapped_floors(radio_map, scans) >= 0)
-    table = reading_scores(replace(radio_map, settings=None) if from_grid else radio_map, scans.take(rows))
+    table = reading_scores(on_grid(radio_map) if from_grid else radio_map, scans.take(rows))
     return with_variance(table.assign(scan=rows[table["scan"]]), table["variance"])
 
 

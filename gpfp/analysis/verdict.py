@@ -11,7 +11,6 @@ from gpfp.analysis.bootstrap import Difference, paired_difference
 from gpfp.analysis.comparison import FLAT, KNN, Comparison, Outcome, flat_source
 from gpfp.analysis.levene import IN_BINS
 from gpfp.analysis.reliability import coverage, spread_table
-from gpfp.core.choices import MODELS
 
 
 def verdict(comparison: Comparison) -> list[str]:
@@ -27,8 +26,8 @@ def verdict(comparison: Comparison) -> list[str]:
 
 def recommended(comparison: Comparison) -> str:
     """Of the models that position as well as the best, within chance, the one that predicts readings best;
-    if that too is within chance, the quickest kind."""
-    models = [name for name in MODELS if name in comparison.maps]  # quickest first
+    if that too is within chance, the kind that is quickest to fit."""
+    models = sorted(comparison.maps, key=lambda name: comparison.maps[name].model_object.effort)
     # A mean error leaves out the scans without a fix, and no model may win by skipping the hard ones.
     unplaced = {name: comparison.outcomes["default"][name].figures["without_fix"] for name in models}
     models = [name for name in models if unplaced[name] == min(unplaced.values())]

@@ -9,7 +9,6 @@ import numpy as np
 
 from gpfp.calibration.holdout import Groups, fold_numbers, scan_groups
 from gpfp.calibration.learning import Trial, learn, track_radius_factor
-from gpfp.core.choices import Settings
 from gpfp.core.floor_map import FloorMap
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.survey import Survey
@@ -29,15 +28,16 @@ class Folds(NamedTuple):
     number: np.ndarray
     """[scans]"""
     used: int
+    floors: list[int]
+    """The floors that are calibrated on."""
 
 
-def choose_folds(survey: Survey, points: int, settings: Settings) -> Folds:
+def choose_folds(survey: Survey, points: int, values: Sequence[int], many: bool, seed: int, wanted: bool) -> Folds:
     groups = scan_groups(survey)
-    # A deep GP trains afresh for each fold, so it gets a few large ones.
-    count, most = (5, 2) if settings.model == "dgp" else (10, 10)
+    count, most = (10, 10) if many else (5, 2)
     needed = math.ceil(count * max(ENOUGH_SCANS / len(survey), ENOUGH_POINTS / points))
-    possible = settings.calibrate and groups.size >= FEWEST_GROUPS and len(survey) >= FEWEST_SCANS
-    return Folds(groups, fold_numbers(groups, count, settings.seed), min(needed, most) * possible)
+    possible = wanted and groups.size >= FEWEST_GROUPS and len(survey) >= FEWEST_SCANS
+    return Folds(groups, fold_numbers(groups, count, seed), min(needed, most) * possible, calibration_floors(values))
 
 
 def calibration_floors(values: Sequence[int]) -> list[int]:
@@ -47,14 +47,15 @@ def calibration_floors(values: Sequence[int]) -> list[int]:
 
 
 def calibrate_on_folds(
-    radio_map: RadioMap, survey: Survey, floor_index: np.ndarray, folds: Folds, fold_maps: dict[int, list[FloorMap]]
+    radio_map: RadioMap, survey: Survey, folds: Folds, fold_maps: dict[int, list[FloorMap]]
 ) -> RadioMap:
-    """`level` is each scan's, and `fold_maps` has, for some levels, the floor's map without each fold."""
+    """`fold_maps` has, for some floors, the floor's map without each fold."""
+    floor_index = survey.floors()[0]
     mapped = np.isin(floor_index, list(fold_maps))
     held = np.flatnonzero((folds.number < folds.used) & mapped)
     if not len(held):
         return radio_map
-    seed = radio_map.settings.seed if radio_map.settings else 0
+    seed = radio_map.settings.seed
     held = np.sort(np.random.default_rng(seed).permutation(held)[:MOST_SCANS])
     matcher, trials, used = Matcher(radio_map.aps), [], np.unique(folds.number[held])
     for fold in used:

@@ -41,8 +41,6 @@ def plan_files(options: argparse.Namespace) -> dict[tuple[str, ...], str]:
 
 
 def read_plans(options: argparse.Namespace, survey: "Survey") -> Any:
-    from gpfp.readers import read_floor_plan
+    from gpfp.readers.floor_plans import read_plans
 
-    files = plan_files(options)
-    plans = {floor: read_floor_plan(path, options.extent, survey.conventions) for floor, path in files.items()}
-    return plans.get((), plans)
+    return read_plans(plan_files(options), survey.conventions, options.extent)

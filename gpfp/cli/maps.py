@@ -7,7 +7,7 @@ from pathlib import Path
 from gpfp.cli.floor_plans import add_plan_options, plan_files, read_plans
 from gpfp.cli.parsing import Commands, add_command, add_output
 from gpfp.cli.reading import add_reading_options, reading_options
-from gpfp.core.choices import MODELS, NOISES
+from gpfp.core.choices import KERNELS, MEANS, MODELS, NOISES
 
 log = logging.getLogger("gpfp")
 
@@ -17,6 +17,9 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("survey", metavar="SURVEY")
     add_output(parser, "MAP.nc")
     parser.add_argument("--model", choices=MODELS, default=MODELS[0], help="default: %(default)s")
+    kernels = f"{', '.join(KERNELS)}; add -ard for a length along x and one along y, and join with + for a sum"
+    parser.add_argument("--kernel", metavar="K", help=f"{kernels} (default: the model's own)")
+    parser.add_argument("--mean", choices=MEANS, help="the mean function (default: the model's own)")
     parser.add_argument("--cell", type=float, metavar="METRES", help="the side of a cell (default: from the survey)")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument("--layers", type=int, default=2, metavar="N", help="of dgp: 1, 2 (default) or 3")
@@ -57,6 +60,8 @@ def fit(options: argparse.Namespace) -> None:
     radio_map = fitting.fit(
         survey,
         options.model,
+        kernel=options.kernel,
+        mean=options.mean,
         cell=options.cell,
         seed=options.seed,
         layers=options.layers,

@@ -1,11 +1,13 @@
-"""The settings of a fit, and the names of the choices in positioning."""
+"""The names that a user chooses among, and checks of what was chosen."""
 
 import math
-from dataclasses import dataclass
+from numbers import Integral, Real
 
 from gpfp.core.errors import InputError
 
 MODELS = ("hgp", "gp", "dgp")
+KERNELS = ("matern12", "matern32", "matern52", "rbf", "rational-quadratic")
+MEANS = ("constant", "linear", "path-loss")
 NOISES = ("varying", "constant")
 LIKELIHOODS = ("calibrated", "gaussian", "flat", "mismatch", "histogram")
 ESTIMATORS = ("median", "mean", "map")
@@ -19,28 +21,10 @@ def check_choice(what: str, value: object, choices: tuple) -> None:
 
 
 def check_positive(what: str, value: float | None) -> None:
-    if value is not None and not 0 < value < math.inf:
-        raise InputError(f"{what} must be a positive number, not {value}")
+    if value is not None and not (isinstance(value, Real) and 0 < value < math.inf):
+        raise InputError(f"{what} must be a positive number, not {value!r}")
 
 
-@dataclass(frozen=True)
-class Settings:
-    model: str = "hgp"
-    cell: float | None = None
-    """The side of a grid cell in metres. By default it is chosen from the survey."""
-    seed: int = 0
-    layers: int = 2
-    """Of the deep GP, the output layer included."""
-    noise: str = "varying"
-    """The deep GP's output noise."""
-    calibrate: bool = True
-
-    def __post_init__(self) -> None:
-        check_choice("the model", self.model, MODELS)
-        check_choice("the number of layers", self.layers, (1, 2, 3))
-        check_choice("the noise", self.noise, NOISES)
-        check_positive("the cell size", self.cell)
-        if self.seed < 0:
-            raise InputError(f"the seed must be 0 or more, not {self.seed}")
-        if self.model != "dgp" and (self.layers, self.noise) != (2, "varying"):
-            raise InputError("--layers and --noise are settings of --model dgp")
+def check_count(what: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{what} must be {least} or more, and a whole number, not {value!r}")

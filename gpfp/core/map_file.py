@@ -13,7 +13,7 @@ import numpy as np
 from gpfp.core.errors import InputError
 from gpfp.core.outputs import PathLike, whole_file
 
-FORMAT, VERSION = "gpfp radio map", 1
+FORMAT, VERSION = "gpfp radio map", 2
 CHUNK = 2**16
 
 Variable = tuple[str, tuple[str, ...], np.ndarray, str]
@@ -31,6 +31,7 @@ def write(path: PathLike, variables: Iterable[Variable], description: dict[str, 
             for dimension, size in zip(dimensions, values.shape, strict=True):
                 if dimension not in file.dimensions:
                     file.dimensions[dimension] = size
+            values = values.astype(object) if values.dtype.kind == "U" else values
             text = values.dtype == object
             packing = {"compression": "gzip", "compression_opts": 1, "shuffle": True, "chunks": (CHUNK,)}
             options = packing if values.ndim == 1 and values.size >= CHUNK and not text else {}
@@ -45,8 +46,8 @@ def write(path: PathLike, variables: Iterable[Variable], description: dict[str, 
 
 
 @contextmanager
-def read(path: PathLike) -> Iterator[tuple[h5py.File, dict[str, Any]]]:
-    """The open file and its description. Whatever goes wrong while it is open is blamed on the file."""
+def read(path: PathLike) -> Iterator[tuple[h5py.File, dict[str, Any], int]]:
+    """The open file, its description and its version. Whatever goes wrong meanwhile is blamed on the file."""
     if not Path(path).is_file():
         raise InputError(f"there is no map file {path}")
     if not h5py.is_hdf5(path):
@@ -58,11 +59,16 @@ def read(path: PathLike) -> Iterator[tuple[h5py.File, dict[str, Any]]]:
             version = int(np.ravel(file.attrs["format_version"])[0])
             if version > VERSION:
                 raise InputError(f"{path} has format version {version}, newer than this gpfp's {VERSION}; upgrade gpfp")
-            yield file, json.loads(_text(file.attrs["description"]))
+            yield file, json.loads(_text(file.attrs["description"])), version
     except InputError:
         raise
     except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is cut short or damaged ({error}); copy or fit it again") from error
+
+
+def array(file: h5py.File, name: str) -> np.ndarray:
+    stored = file[name]
+    return stored.asstr()[:].astype(str) if h5py.check_string_dtype(stored.dtype) else stored[:]
 
 
 def _text(value: object) -> str:

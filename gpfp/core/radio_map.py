@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gpfp.core import map_file
+from gpfp.core import map_file, migration
 from gpfp.core.calibration import Calibration, Mismatch
-from gpfp.core.choices import Settings
 from gpfp.core.errors import InputError
 from gpfp.core.floor_map import FloorMap
 from gpfp.core.floor_plan import FloorPlan
 from gpfp.core.map_file import joined, parted
 from gpfp.core.outputs import PathLike
+from gpfp.core.settings import Settings
 from gpfp.core.survey import Conventions, floor_keys
 
 if TYPE_CHECKING:
@@ -39,8 +39,7 @@ class RadioMap:
     """The usual distance between survey points, in metres."""
     weak: float
     """A reading at the edge of hearing: the mean of an AP on a floor where it was never heard."""
-    settings: Settings | None = None
-    """None for an imported map."""
+    settings: Settings = field(default_factory=Settings)
     gain_variance: float = 0.0
     """The part of the noise variance that all APs of a scan share, such as the phone's gain."""
     twins: sparse.csr_array | None = None
@@ -48,6 +47,10 @@ class RadioMap:
     calibration: Calibration = field(default_factory=Calibration)
     mismatch: Mismatch | None = None
     conventions: Conventions = field(default_factory=Conventions)
+    imported: bool = False
+    """Whether the map was made elsewhere. It then has no survey, and a scan may report only some transmitters."""
+    model_object: Any = None
+    """The model that fitted the map. It is not saved: a loaded map has `settings.recipe` in its place."""
 
     def __repr__(self) -> str:
         cells = self.cell_starts[-1]
@@ -57,12 +60,12 @@ class RadioMap:
 
     @property
     def model(self) -> str:
-        return self.settings.model if self.settings else "imported"
+        return self.settings.model
 
     @cached_property
     def pitch(self) -> tuple[float, float]:
         """From cell to cell along x and along y. Only on an imported grid can they differ."""
-        if self.settings is not None:
+        if not self.imported:
             return self.cell, self.cell
         from scipy.spatial import KDTree  # slow to import
 
@@ -122,9 +125,9 @@ class RadioMap:
     def save(self, path: PathLike) -> None:
         """Write the map as NetCDF, whole or not at all."""
         extras = [_extras(floor) for floor in self.floors]
-        description = {name: getattr(self, name) for name in ("cell", "spacing", "weak", "gain_variance")}
+        description = {name: getattr(self, name) for name in ("cell", "spacing", "weak", "gain_variance", "imported")}
         description |= {name: (part := getattr(self, name)) and asdict(part) for name in _PARTS}
-        description["levels"] = [floor.label for floor in self.floors]
+        description["floors"] = [floor.label for floor in self.floors]
         description["shapes"] = [{name: array.shape for name, array in extra.items()} for extra in extras]
         map_file.write(path, self._variables(extras), description)
 
@@ -132,8 +135,8 @@ class RadioMap:
         """One at a time, since each is a copy."""
         floors, twins = self.floors, sparse.coo_array(self.twins if self.twins is not None else (1, 1))
         yield "ap", ("ap",), np.array(self.aps, object), ""
-        yield "ap_count", ("level",), np.array([len(floor.aps) for floor in floors]), ""
-        yield "cell_count", ("level",), np.array([len(floor.cells) for floor in floors]), ""
+        yield "ap_count", ("floor",), np.array([len(floor.aps) for floor in floors]), ""
+        yield "cell_count", ("floor",), np.array([len(floor.cells) for floor in floors]), ""
         yield "row_ap", ("row",), joined([floor.aps for floor in floors]), ""
         yield "twins", ("twin", "twin_field"), np.column_stack([twins.row, twins.col, twins.data]), ""
         for axis, name in enumerate("xy"):
@@ -146,8 +149,9 @@ class RadioMap:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        with map_file.read(path) as (file, description):
-            labels, shapes = description.pop("levels"), description.pop("shapes")
+        with map_file.read(path) as (file, description, version):
+            description = migration.described(description, version)
+            labels, shapes = description.pop("floors"), description.pop("shapes")
             aps, rows, cells = (
                 tuple(file["ap"].asstr()[:]),
                 file["ap_count"][:][:, None],
@@ -157,7 +161,7 @@ class RadioMap:
             columns |= {name: parted(file[name][:], cells) for name in ("x", "y", *CELL_VALUES)}
             columns["aps"] = parted(file["row_ap"][:], rows)
             extras = {
-                name: iter(parted(file[name][:], [shape[name] for shape in shapes if name in shape]))
+                name: iter(parted(map_file.array(file, name), [shape[name] for shape in shapes if name in shape]))
                 for name in {name for shape in shapes for name in shape}
             }
             floors = tuple(
@@ -171,7 +175,7 @@ class RadioMap:
             first, second, likeness = file["twins"][:].T
             twins = sparse.csr_array((likeness, (first.astype(int), second.astype(int))), shape=(len(aps), len(aps)))
             description |= {name: _part(kind, description[name]) for name, kind in _PARTS.items()}
-            return cls(aps, floors, twins=twins, **description)
+            return migration.migrated(cls(aps, floors, twins=twins, **description), version)
 
 
 _PARTS = {"settings": Settings, "calibration": Calibration, "mismatch": Mismatch, "conventions": Conventions}
@@ -184,7 +188,7 @@ def _part(kind: type, values: dict[str, Any] | None) -> Any:
 def _extras(floor: FloorMap) -> dict[str, np.ndarray]:
     """The arrays whose shapes differ from floor to floor in ways of their own."""
     arrays = {name: getattr(floor, name) for name in SURVEY_ARRAYS}
-    arrays |= {f"model_{name}": array for name, array in floor.parameters.items()}
+    arrays |= {f"model_{name}": array for name, array in floor.parameters.items() if array.dtype != object}
     if plan := floor.plan:
         arrays |= {"plan_free": plan.free.astype(np.uint8), "plan_frame": np.array([*plan.origin, plan.resolution])}
     return arrays

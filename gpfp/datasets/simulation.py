@@ -50,4 +50,4 @@ def true_map(
     floor = FloorMap(
         {}, cells, np.arange(len(aps)), mean, variance, variance, np.ones_like(mean), nothing, nothing, plan=plan
     )
-    return RadioMap(tuple(aps), (floor,), cell, cell, float(mean.min()))
+    return RadioMap(tuple(aps), (floor,), cell, cell, float(mean.min()), imported=True)

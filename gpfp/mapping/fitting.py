@@ -1,169 +1,91 @@
 """Survey to calibrated RadioMap: joins the models and positioning."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import shapely
-from scipy import sparse
-
-from gpfp.calibration.folds import FEWEST_GROUPS, FEWEST_SCANS, calibrate_on_folds, calibration_floors, choose_folds
+from gpfp.calibration.folds import FEWEST_GROUPS, FEWEST_SCANS, calibrate_on_folds, choose_folds
 from gpfp.core.calibration import Calibration
-from gpfp.core.choices import Settings
-from gpfp.core.errors import InputError
-from gpfp.core.floor_map import FloorMap
-from gpfp.core.floor_plan import FloorPlan
-from gpfp.core.geometry import point_spacing
-from gpfp.core.progress import with_progress
+from gpfp.core.choices import check_count, check_positive
 from gpfp.core.radio_map import RadioMap
-from gpfp.core.repeats import cached_copies, distinct_rows
-from gpfp.core.survey import Survey
-from gpfp.mapping import grid
-from gpfp.mapping.receivers import scan_gains, twin_radios, walking_speed
+from gpfp.core.settings import Settings
+from gpfp.mapping import stages
+from gpfp.mapping.receivers import twin_radios, walking_speed
 from gpfp.readers import Source, read_survey
+from gpfp.readers.floor_plans import Plans, read_plans
 from gpfp.readers.names import counted
 
 if TYPE_CHECKING:
-    from gpfp.mapping.floors import Job
+    import gpflow
+
+    from gpfp.models.base import Model
 
 log = logging.getLogger("gpfp")
-
-Plans = FloorPlan | Mapping[Any, FloorPlan] | None
-
-READINGS_A_JOB = 500_000
 
 
 def fit(
     survey: Source,
-    model: str = "hgp",
+    model: "Model | str" = "hgp",
     *,
+    kernel: "gpflow.kernels.Kernel | str | None" = None,
+    mean: "gpflow.functions.Function | str | None" = None,
+    layers: int | None = None,
+    noise: str | None = None,
     cell: float | None = None,
     seed: int = 0,
-    layers: int = 2,
-    noise: str = "varying",
     calibrate: bool = True,
     floor_plan: Plans = None,
     scheduler: Any = None,
     **reading: Any,
 ) -> RadioMap:
-    """Radio maps for all APs and floors of a survey: a file, a DataFrame or a Survey.
+    """Fit radio maps for all APs and floors of a survey, and calibrate positioning on them.
 
-    `floor_plan` is one plan for all floors, or a mapping from floor, or (building, floor), to plan.
-    `scheduler` is the address of a Dask scheduler, or a Client. `reading` is the options of `read_survey`.
+    Args:
+        survey: A path, a DataFrame or a Survey.
+        model: A `GP`, `HeteroscedasticGP`, `DeepGP` or `CustomModel`; or ``"gp"``, ``"hgp"`` or ``"dgp"`` for the
+            first three with their defaults. The next four arguments go with a name.
+        kernel: A GPflow kernel, or its name on the command line, such as ``"matern32"`` or ``"matern12+rbf-ard"``.
+        mean: A GPflow mean function, or ``"constant"``, ``"linear"`` or ``"path-loss"``.
+        layers: The deep GP's number of layers.
+        noise: The deep GP's noise, ``"varying"`` or ``"constant"``.
+        cell: The side of a grid cell in metres. By default it is chosen from the survey.
+        seed: Decides the folds and the deep GP's training. One seed always gives the same map.
+        calibrate: Whether to hold parts of the survey out and learn the error bars on them.
+        floor_plan: A FloorPlan or its file, for all floors; or a dict of them by floor, or by (building, floor).
+        scheduler: The address of a Dask scheduler, or a Client, that fits the floors.
+        **reading: The options of `read_survey`.
+
+    >>> radio_map = gpfp.fit(survey, kernel="matern32", cell=1)
+    >>> radio_map.model, radio_map.cell
+    ('hgp', 1)
     """
-    settings = Settings(model, cell, seed, layers, noise, calibrate)
-    raw = _usable(read_survey(survey, **reading))
-    floor_index, labels = raw.floors()
-    rows = np.split(np.argsort(floor_index, kind="stable"), np.cumsum(np.bincount(floor_index))[:-1])
-    xy = raw.xy
-    points = [distinct_rows(xy[floor])[0] for floor in rows]
-    aps = [np.unique(raw.readings[floor].indices) for floor in rows]
-    spacing = point_spacing(points)
-    names = labels.to_dict("records") or [{}]
-    plans = _floor_plans(floor_plan, names)
-    cell, cells = _lay_out(points, [len(floor) for floor in aps], spacing, cell, plans)
-    folds = choose_folds(raw, sum(map(len, points)), settings)
-    calibrated = calibration_floors([len(a) * len(c) for a, c in zip(aps, cells, strict=True)])
+    check_positive("the cell size", cell)
+    check_count("the seed", seed, 0)
+    scans = stages.clean(read_survey(survey, **reading))
+    layout = stages.lay_out(scans, cell, read_plans(floor_plan, scans.conventions))
 
-    gains = scan_gains(raw, spacing) if model == "hgp" else np.zeros(len(raw))
-    weak = float(np.quantile(raw.readings.data - np.repeat(gains, raw.heard_counts), 0.02))
+    from gpfp.models.catalogue import chosen_model  # imports TensorFlow, so only once the survey is known to be good
 
-    def levelled(floor_index: int) -> sparse.csr_array:
-        readings = raw.readings[rows[floor_index]][:, aps[floor_index]]
-        readings.data -= np.repeat(gains[rows[floor_index]], np.diff(readings.indptr))
-        return readings
-
-    from gpfp.mapping.floors import FloorSurvey, Job  # imports TensorFlow, so only once the input is known to be good
-    from gpfp.models.base import Context
-
-    context = Context(settings, spacing, weak)
-    floors = [
-        FloorSurvey(
-            names[n],
-            aps[n],
-            xy[at],
-            levelled(n),
-            folds.number[at],
-            folds.used * (n in calibrated),
-            cells[n],
-            plans[n],
-        )
-        for n, at in enumerate(rows)
-    ]
-    job_of = np.cumsum([floor.readings.nnz for floor in floors]) // READINGS_A_JOB
-    walks = folds.groups.kind != "points"
-    jobs = [
-        Job([floors[n] for n in np.flatnonzero(job_of == job)], context, cell, float(gains.var()), walks)
-        for job in np.unique(job_of)
-    ]
-    maps = [floor for job in _run(jobs, scheduler) for floor in job]
+    model = chosen_model(model, kernel=kernel, mean=mean, layers=layers, noise=noise)
+    gains = stages.find_gains(scans, layout, model)
+    values = [len(floor.aps) * len(floor.cells) for floor in layout.floors]
+    folds = choose_folds(scans, layout.points, values, model.refits_quickly, seed, calibrate)
+    maps = stages.fit_maps(scans, layout, gains, folds, model, seed, scheduler)
     radio_map = RadioMap(
-        raw.aps,
+        scans.aps,
         tuple(floor[0] for floor in maps),
-        cell,
-        spacing,
-        weak,
-        settings,
-        float(gains.var()),
-        twin_radios(raw),
-        Calibration(speed=walking_speed(raw)),
-        conventions=raw.conventions,
+        layout.cell,
+        layout.spacing,
+        gains.weak,
+        Settings(model.name, model.recipe(), int(seed), bool(calibrate)),
+        float(gains.of_scans.var()),
+        twin_radios(scans),
+        Calibration(speed=walking_speed(scans)),
+        conventions=scans.conventions,
+        model_object=model,
     )
-    radio_map = calibrate_on_folds(radio_map, raw, floor_index, folds, {n: maps[n][1:] for n in calibrated})
+    radio_map = calibrate_on_folds(radio_map, scans, folds, {number: maps[number][1:] for number in folds.floors})
     log.info("%s", summary(radio_map))
     return radio_map
-
-
-def _usable(survey: Survey) -> Survey:
-    """Without cached copies, scans that heard nothing and APs that were never heard."""
-    copies, silent = cached_copies(survey), survey.heard_counts == 0
-    # A copy at the next point is a stale scan with a wrong label; but if most points are copies, the signal is flat.
-    if copies.any() and len(distinct_rows(survey.xy[~copies])[0]) < len(distinct_rows(survey.xy)[0]) / 5:
-        copies = cached_copies(survey, same_place=True)
-    if silent.all():
-        raise InputError("no scan of the survey heard any AP")
-    if copies.any() or silent.any():
-        copied, empty = counted(int(copies.sum()), "scan"), counted(int(silent.sum()), "scan")
-        log.info("Left out %s that copied the one before, and %s that heard nothing.", copied, empty)
-        survey = survey.take(~copies & ~silent)
-    heard = np.flatnonzero(np.bincount(survey.readings.indices))
-    if len(heard) == len(survey.aps):
-        return survey
-    return replace(survey, readings=survey.readings[:, heard], aps=tuple(survey.aps[ap] for ap in heard))
-
-
-def _floor_plans(plans: Plans, labels: Sequence[dict[str, Any]]) -> list[FloorPlan | None]:
-    if not isinstance(plans, Mapping):
-        return [plans] * len(labels)
-    by_text = {tuple(map(str, key if isinstance(key, tuple) else [key])): plan for key, plan in plans.items()}
-    keys = [(tuple(map(str, label.values())), (str(label.get("floor")),)) for label in labels]
-    if unknown := by_text.keys() - {key for pair in keys for key in pair}:
-        raise InputError(f"there is a plan for floor {'/'.join(min(unknown))}, which the survey does not have")
-    return [by_text.get(whole, by_text.get(floor)) for whole, floor in keys]
-
-
-def _lay_out(
-    points: Sequence[np.ndarray],
-    ap_counts: list[int],
-    spacing: float,
-    cell: float | None,
-    plans: Sequence[FloorPlan | None],
-) -> tuple[float, list[np.ndarray]]:
-    """The cell size and each floor's cells."""
-    areas = [grid.mapped_area(floor, spacing) for floor in points]
-    cell = cell or grid.choose_cell(areas, ap_counts, spacing)
-    grid.check_size(shapely.area(areas) / cell / cell, ap_counts, cell)
-    return cell, [grid.cells_in(area, xy, cell, plan) for area, xy, plan in zip(areas, points, plans, strict=True)]
-
-
-def _run(jobs: Sequence["Job"], scheduler: Any) -> Iterator[list[list[FloorMap]]]:
-    from gpfp.mapping.cluster import on_cluster
-    from gpfp.mapping.floors import fit_floors
-
-    results = map(fit_floors, jobs) if scheduler is None else on_cluster(fit_floors, jobs, scheduler)
-    return with_progress(results, "Fitting", len(jobs))
 
 
 def summary(radio_map: RadioMap) -> str:
@@ -175,7 +97,7 @@ def summary(radio_map: RadioMap) -> str:
         f"in {counted(cells, 'cell')} of {radio_map.cell:g} m.\n"
     )
     if not (held := radio_map.calibration.held_out):
-        if radio_map.settings and not radio_map.settings.calibrate:
+        if not radio_map.settings.calibrate:
             return text + "The map is not calibrated, so it has cautious settings."
         return text + (
             f"The survey is too small to calibrate on (that takes {FEWEST_GROUPS} points or stretches of walks and "

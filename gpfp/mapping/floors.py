@@ -14,7 +14,7 @@ from gpfp.core.parallel import in_threads
 from gpfp.core.progress import with_progress
 from gpfp.core.repeats import PointStatistics
 from gpfp.mapping import grid
-from gpfp.models.base import Context, Parameters, model_named
+from gpfp.models.base import Context, FloorReadings, Model, Parameters
 
 DETECTION_REACH = 0.2
 """Of the spacing of the points."""
@@ -42,6 +42,7 @@ class FloorSurvey:
 @dataclass(frozen=True)
 class Job:
     floors: Sequence[FloorSurvey]
+    model: Model
     context: Context
     cell: float
     gain_variance: float
@@ -51,10 +52,9 @@ class Job:
 
 def fit_floors(job: Job) -> list[list[FloorMap]]:
     """For each floor, its map and then those of its folds."""
-    model, context = model_named(job.context.settings.model), job.context
-    # Only the paper's GP insists on the exact points.
-    merge = 0.0 if context.settings.model == "gp" else 0.7 * min(job.cell, context.spacing)
-    whole = [PointStatistics.of(floor.xy, floor.readings, merge) for floor in job.floors]
+    model, context = job.model, job.context
+    merge = 0.7 * min(job.cell, context.spacing) * model.merges_points
+    whole = [FloorReadings.of(floor.xy, floor.readings, merge) for floor in job.floors]
     fitted = model.fit(whole, context)
     owners, parts = [], []
     for number, floor in enumerate(job.floors):
@@ -62,10 +62,10 @@ def fit_floors(job: Job) -> list[list[FloorMap]]:
             kept = floor.fold != fold
             kept |= not kept.any()  # a floor of one point cannot do without it
             owners.append(number)
-            parts.append(PointStatistics.of(floor.xy[kept], floor.readings[kept], merge))
+            parts.append(FloorReadings.of(floor.xy[kept], floor.readings[kept], merge))
     refitted = model.fit(parts, context, [fitted[number] for number in owners]) if parts else []
-    tasks = [(number, whole[number], parameters, True) for number, parameters in enumerate(fitted)]
-    tasks += [(*task, False) for task in zip(owners, parts, refitted, strict=True)]
+    tasks = [(number, whole[number].statistics, parameters, True) for number, parameters in enumerate(fitted)]
+    tasks += [(*task, False) for task in zip(owners, [part.statistics for part in parts], refitted, strict=True)]
     maps: list[list[FloorMap]] = [[] for _ in job.floors]
     drawn = with_progress(in_threads(lambda task: _floor_map(job, *task), tasks), "Mapping", len(tasks))
     for (number, *_), made in zip(tasks, drawn, strict=True):
@@ -77,7 +77,7 @@ def fit_floors(job: Job) -> list[list[FloorMap]]:
 
 def _floor_map(job: Job, number: int, statistics: PointStatistics, parameters: Parameters, final: bool) -> FloorMap:
     floor, scale = job.floors[number], max(job.context.spacing, job.cell)
-    mean, noise, unknown = model_named(job.context.settings.model).predict(parameters, floor.cells, unknown=final)
+    mean, noise, survey_variance = job.model.predict(parameters, floor.cells, final)
     noise = noise + np.float32(job.gain_variance)
     near = Neighbours(statistics.points, floor.cells)
     rate = statistics.count / statistics.scans[statistics.point]
@@ -88,13 +88,13 @@ def _floor_map(job: Job, number: int, statistics: PointStatistics, parameters: P
     if final or job.fold_footprints:
         outside[:] = grid.distance_outside(statistics.points, floor.cells, scale)
     aps = floor.aps
-    if unknown is None:  # a fold may not have heard every AP
+    if survey_variance is None:  # a fold may not have heard every AP
         rows, parameters = np.diff(statistics.starts) > 0, {}
         aps, fingerprints = aps[rows], fingerprints[rows]
         mean, noise, detection = (values[rows].astype(np.float32, copy=False) for values in (mean, noise, detection))
         variance = noise
     else:
-        mean, variance = _rounded(mean, MEAN_BITS), _rounded(noise + unknown, OTHER_BITS)
+        mean, variance = _rounded(mean, MEAN_BITS), _rounded(noise + survey_variance, OTHER_BITS)
         noise, detection = _rounded(noise, OTHER_BITS), _rounded(np.minimum(detection, 1), OTHER_BITS)
     maps = mean, variance, noise, detection
     survey = statistics.points, fingerprints, near.index[:, :8].astype(np.int32)

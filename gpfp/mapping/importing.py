@@ -59,7 +59,7 @@ def import_map(
     floors = tuple(_floor(*part, weak) for part in parts)
     gaps = np.concatenate([KDTree(f.cells).query(f.cells[:: len(f.cells) // 500 + 1], [2])[0] for f in floors])
     cell = float(f"{np.median(gaps[np.isfinite(gaps)]):.6g}") if np.isfinite(gaps).any() else 1.0
-    radio_map = RadioMap(aps, floors, cell, cell, weak, conventions=conventions)
+    radio_map = RadioMap(aps, floors, cell, cell, weak, conventions=conventions, imported=True)
     if labelled is not None:
         mismatch = learn_mismatch(radio_map, read_survey(labelled, conventions, **reading))
         log.info(

@@ -1,5 +1,7 @@
 """A map's mean and variance at any point."""
 
+import json
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +19,8 @@ from gpfp.readers import Source, read_points
 
 if TYPE_CHECKING:
     import gpflow
+
+    from gpfp.models.base import Model
 
 MOST_ROWS = 50_000_000
 
@@ -46,20 +50,33 @@ def predict(radio_map: RadioMap, points: Source | np.ndarray, **reading: Any) ->
     if (scale := table.attrs["conventions"].scale) != 1:
         given[["x", "y"]] = (given[["x", "y"]] / scale).round(9)
     result = given.iloc[np.repeat(np.arange(len(table)), sizes)].reset_index(drop=True)
-    mean, noise, unknown = values
+    mean, noise, unsurveyed = values
     names = np.array(radio_map.aps, object)[ap]
-    return result.assign(ap=names, mean=mean, variance=noise + unknown, noise_variance=noise, survey_variance=unknown)
+    return result.assign(
+        ap=names, mean=mean, variance=noise + unsurveyed, noise_variance=noise, survey_variance=unsurveyed
+    )
 
 
 def at_points(radio_map: RadioMap, floor: FloorMap, xy: np.ndarray) -> np.ndarray:
     """[3, the floor's APs, points] the mean, the noise variance and the survey's variance."""
     places, place = distinct_rows(xy)
-    if radio_map.settings is None:
+    if (model := _model_of(radio_map)) is None:
         return _interpolated(floor, radio_map.pitch, places)[:, :, place]
-    from gpfp.models.base import model_named
+    mean, noise, unsurveyed = model.predict(floor.parameters, places)
+    return np.array([mean, noise + radio_map.gain_variance, unsurveyed])[:, :, place]
 
-    mean, noise, unknown = model_named(radio_map.settings.model).predict(floor.parameters, places)
-    return np.array([mean, noise + radio_map.gain_variance, unknown])[:, :, place]
+
+def on_grid(radio_map: RadioMap) -> RadioMap:
+    """The map without its model. It predicts from its grid, and so needs no TensorFlow."""
+    return replace(radio_map, settings=replace(radio_map.settings, recipe=None), model_object=None)
+
+
+def _model_of(radio_map: RadioMap) -> "Model | None":
+    if radio_map.model_object is not None or radio_map.settings.recipe is None:
+        return radio_map.model_object
+    from gpfp.models.catalogue import rebuilt_model
+
+    return rebuilt_model(radio_map.model, json.dumps(radio_map.settings.recipe))
 
 
 def _interpolated(floor: FloorMap, pitch: tuple[float, float], xy: np.ndarray) -> np.ndarray:
@@ -73,14 +90,48 @@ def _interpolated(floor: FloorMap, pitch: tuple[float, float], xy: np.ndarray) -
     return values
 
 
-def as_gpflow(radio_map: RadioMap, ap: str, floor: object = None, building: object = None) -> "gpflow.models.GPR":
-    """One AP's `gp` fit on one floor, as a stock GPflow model in the survey's coordinates."""
-    if radio_map.model != "gp":
-        raise InputError(f"only a gp map has stock GPflow models, and this one is {radio_map.model}")
+def as_gpflow(radio_map: RadioMap, ap: str, floor: object = None, building: object = None) -> "gpflow.models.GPModel":
+    """One AP on one floor as a GPflow model, in the survey's coordinates, whose ``predict_y`` is the map's.
+
+    A ``gp`` map gives a stock ``GPR``, and a custom map your own trained model. The model is a copy.
+
+    Args:
+        radio_map: A fitted map. One whose model holds your own code must not have been through a file.
+        ap: The AP's name.
+        floor: The floor, if the map has several.
+        building: The building, if the map has several.
+
+    >>> model = gpfp.as_gpflow(radio_map, "ap_1")
+    >>> mean, variance = model.predict_y(np.array([[10.0, 7.0]]))
+    """
     chosen = radio_map.floor(floor, building)
     rows = np.flatnonzero(chosen.aps == Matcher(radio_map.aps).columns((ap,))[0])
     if not len(rows):
         raise InputError(f"the AP {ap} was never heard on {chosen.name}")
-    from gpfp.models import gp
+    if (model := _model_of(radio_map)) is None:
+        cause = "it was imported" if radio_map.imported else "its model was your own code, which a file does not hold"
+        raise InputError(f"this map has only its grid, because {cause}; fit the survey to get a GPflow model")
+    return model.as_gpflow(chosen.parameters, rows[0], radio_map.gain_variance)
 
-    return gp.as_gpflow(chosen.parameters, rows[0])
+
+def hyperparameters(radio_map: RadioMap) -> pd.DataFrame:
+    """Each AP's fitted hyperparameters on each floor, under GPflow's names, in metres and dB.
+
+    `points` counts the places where the AP was heard. ``likelihood.variance`` is the noise of one reading, and
+    ``offset_variance`` the part that the repeats at a point share.
+
+    Args:
+        radio_map: A fitted map.
+
+    >>> list(gpfp.hyperparameters(radio_map).columns[:4])
+    ['ap', 'points', 'kernel.lengthscales', 'kernel.variance']
+    """
+    if any("hyperparameters" not in floor.parameters for floor in radio_map.floors):
+        cause = "it was imported" if radio_map.imported else "gpfp 0.1.0 did not store the deep GP's; fit it again"
+        raise InputError(f"this map has no table of hyperparameters: {cause}")
+    tables = []
+    for floor in radio_map.floors:
+        names, values = (floor.parameters[key] for key in ("hyperparameter_names", "hyperparameters"))
+        aps = {"ap": [radio_map.aps[ap] for ap in floor.aps], "points": np.bincount(floor.parameters["ap"])}
+        tables.append(pd.DataFrame(floor.label | aps | dict(zip(names.tolist(), values.T, strict=True))))
+    return pd.concat(tables, ignore_index=True)

@@ -1,53 +1,86 @@
 """What every model takes and gives."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from importlib import import_module
-from typing import NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Self
 
+import gpflow
 import numpy as np
+from scipy import sparse
 
-from gpfp.core.choices import Settings
 from gpfp.core.repeats import PointStatistics
 
 Parameters = dict[str, np.ndarray]
-"""All that a model needs to predict one floor again. Arrays only, so that they can be saved."""
+"""All that a model needs to predict one floor again. Arrays of numbers or text are saved; those of objects are not."""
 
 
 class Prediction(NamedTuple):
     """[APs, places] each, in dBm and dB²."""
 
     mean: np.ndarray
-    noise: np.ndarray
+    noise_variance: np.ndarray
     """The variance of the signal itself."""
-    unknown: np.ndarray | None
-    """The variance that the survey leaves, if it was asked for."""
+    survey_variance: np.ndarray | None
+    """The variance that more surveying would remove, if it was asked for."""
 
 
 @dataclass(frozen=True)
 class Context:
     """What a floor's model knows of the survey as a whole."""
 
-    settings: Settings
     spacing: float
     """The usual distance between neighbouring points, in metres."""
     weak: float
     """A reading at the edge of hearing, in dBm."""
+    seed: int = 0
 
 
-class Model(Protocol):
-    """A model is a module with these two functions."""
+class FloorReadings(NamedTuple):
+    """One floor's scans, both as they were taken and reduced to points."""
 
+    xy: np.ndarray
+    """[scans, 2]"""
+    readings: sparse.csr_array
+    """[scans, this floor's APs]"""
+    statistics: PointStatistics
+
+    @classmethod
+    def of(cls, xy: np.ndarray, readings: sparse.csr_array, merge: float = 0.0) -> Self:
+        """Scans nearer to each other than about `merge` metres share a point."""
+        return cls(xy, readings, PointStatistics.of(xy, readings, merge))
+
+
+class Model(ABC):
+    """A model of each AP's readings over a floor. Fitting never changes the object, so it can be used again."""
+
+    name: ClassVar[str]
+    effort: ClassVar[int]
+    """Ranks the kinds of model by how long they take to fit, from 0."""
+    merges_points: ClassVar[bool] = True
+    """Whether scans that are less than a cell apart may count as repeats at one point."""
+    removes_gains: ClassVar[bool] = False
+    """Whether the gains of phones and scans are taken out of the readings first."""
+    refits_quickly: ClassVar[bool] = True
+    """If not, the map is calibrated on a few large folds instead of many small ones."""
+
+    @abstractmethod
     def fit(
-        self, floors: Sequence[PointStatistics], context: Context, like: Sequence[Parameters] | None = None
+        self, floors: Sequence[FloorReadings], context: Context, like: Sequence[Parameters] | None = None
     ) -> list[Parameters]:
         """Fit several floors at once. `like` is a fit to more of the same data, whose hyperparameters may be kept."""
 
-    def predict(self, parameters: Parameters, xy: np.ndarray, unknown: bool = True) -> Prediction: ...
+    @abstractmethod
+    def predict(self, parameters: Parameters, xy: np.ndarray, survey_variance: bool = True) -> Prediction:
+        """All APs of one fitted floor, at places [Q, 2]."""
 
+    @abstractmethod
+    def as_gpflow(self, parameters: Parameters, row: int, gain_variance: float) -> gpflow.models.GPModel:
+        """The AP in this row of a fitted floor. `gain_variance` is the noise that was removed before fitting."""
 
-def model_named(name: str) -> Model:
-    return import_module(f"gpfp.models.{name}")
+    @abstractmethod
+    def recipe(self) -> dict[str, Any] | None:
+        """The constructor's arguments as plain data, or None if they hold code."""
 
 
 def pack(statistics: PointStatistics) -> Parameters:
@@ -58,3 +91,14 @@ def unpack(parameters: Parameters) -> PointStatistics:
     arrays: dict = {field.name: parameters[field.name] for field in fields(PointStatistics)}
     arrays["ap_count"] = int(arrays["ap_count"])
     return PointStatistics(**arrays)
+
+
+def hyperparameter_table(names: Sequence[str], values: np.ndarray) -> Parameters:
+    """The values [APs, names] as `gpfp.hyperparameters` looks for them."""
+    return {"hyperparameter_names": np.array(names, str), "hyperparameters": values}
+
+
+def hyperparameter_columns(parameters: Parameters, names: Sequence[str]) -> np.ndarray:
+    """[APs, names]"""
+    stored = parameters["hyperparameter_names"].tolist()
+    return parameters["hyperparameters"][:, [stored.index(name) for name in names]]

@@ -23,35 +23,38 @@ import gpflow
 import tensorflow as tf
 from gpflow.utilities import to_default_float
 
-from gpfp.models.exact import squared_distances, unit_kernel
+from gpfp.models.exact import squared_distances
+from gpfp.models.kernels import of_squared_distance
 
-Model = dict[str, tf.Tensor]
+Weights = dict[str, tf.Tensor]
+SMOOTH = gpflow.kernels.SquaredExponential
+"""The kernel of the hidden layers and of the noise GP. The signal's is an argument."""
 
 JITTER = 1e-4
 
 
-def hidden_layers(model: Model) -> list[str]:
+def hidden_layers(model: Weights) -> list[str]:
     return sorted(name.removesuffix("_q_mu") for name in model if name.startswith("hidden") and name.endswith("_q_mu"))
 
 
-def projection(model: Model, layer: str, x: tf.Tensor) -> tf.Tensor:
+def projection(model: Weights, layer: str, x: tf.Tensor, kernel: type = SMOOTH) -> tf.Tensor:
     """[B, M, N] L⁻¹ K(Z, x) for the unit kernel."""
-    kernel, length = unit_kernel("SquaredExponential", x.dtype), tf.exp(model[f"{layer}_log_length"])[:, None]
+    length = tf.exp(model[f"{layer}_log_length"])[:, None]
     inducing, x = model[f"{layer}_inducing"] / length, x / length
     identity = tf.eye(tf.shape(inducing)[1], dtype=tf.float64)
     # In float64, since inducing points that drift together make the matrix nearly singular.
     precise = tf.cast(inducing, tf.float64)
-    own = unit_kernel("SquaredExponential", tf.float64).K_r2(squared_distances(precise, precise))
+    own = of_squared_distance(kernel, squared_distances(precise, precise))
     whiten = tf.linalg.triangular_solve(tf.linalg.cholesky(own + JITTER * identity), identity)
     # |z - x|² as one product, whose gradient is far cheaper than that of a broadcast difference.
     left = tf.concat([-2 * inducing, tf.reduce_sum(inducing**2, 2, True), tf.ones_like(inducing[:, :, :1])], 2)
     right = tf.concat([x, tf.ones_like(x[:, :, :1]), tf.reduce_sum(x**2, 2, True)], 2)
-    return tf.cast(whiten, x.dtype) @ kernel.K_r2(tf.matmul(left, right, transpose_b=True))
+    return tf.cast(whiten, x.dtype) @ of_squared_distance(kernel, tf.matmul(left, right, transpose_b=True))
 
 
-def marginals(model: Model, layer: str, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def marginals(model: Weights, layer: str, x: tf.Tensor, kernel: type = SMOOTH) -> tuple[tf.Tensor, tf.Tensor]:
     """[B, N, 2] -> the mean and variance [B, N, R] of a GP under q."""
-    projected, scale = projection(model, layer, x), tf.exp(model[f"{layer}_log_scale"])[:, None]
+    projected, scale = projection(model, layer, x, kernel), tf.exp(model[f"{layer}_log_scale"])[:, None]
     sd = tf.exp(model[f"{layer}_q_log_sd"])
     if (lower := model.get(f"{layer}_q_lower")) is None:
         change = tf.matmul(tf.square(projected), tf.square(sd) - 1, transpose_a=True)
@@ -74,12 +77,12 @@ class Moments(NamedTuple):
     log_nugget_variance: tf.Tensor
 
 
-def propagate(model: Model, x: tf.Tensor, draws: tf.Tensor) -> Moments:
+def propagate(model: Weights, x: tf.Tensor, draws: tf.Tensor, kernel: type = SMOOTH) -> Moments:
     """`draws` are standard normal, [hidden layers, B, N, 2] or what broadcasts to that."""
     for number, layer in enumerate(hidden_layers(model)):
         mean, variance = marginals(model, layer, x)
         x = x + mean + tf.sqrt(variance) * draws[number]
-    (mean, variance), bias = marginals(model, "signal", x), model["bias"][:, None]
+    (mean, variance), bias = marginals(model, "signal", x, kernel), model["bias"][:, None]
     signal, zero = (mean[:, :, 0] + bias[:, :, 0], variance[:, :, 0]), tf.zeros_like(x[:, :, 0])
     if "noise_q_mu" not in model:
         return Moments(*signal, zero + bias[:, :, 1], zero, zero - math.inf, zero)
@@ -91,7 +94,7 @@ def propagate(model: Model, x: tf.Tensor, draws: tf.Tensor) -> Moments:
     return Moments(*signal, noise, noise_variance, nugget, nugget_variance)
 
 
-def divergence(model: Model) -> tf.Tensor:
+def divergence(model: Weights) -> tf.Tensor:
     """KL(q || p), summed over GPs and APs."""
     mean, log_sd = (
         tf.concat([tf.reshape(model[name], [-1, 1]) for name in sorted(model) if name.endswith(part)], 0)
@@ -102,17 +105,20 @@ def divergence(model: Model) -> tf.Tensor:
     return tf.cast(diagonal, mean.dtype) + tf.reduce_sum(tf.square(lower - tf.linalg.band_part(lower, 0, -1))) / 2
 
 
-def bound(model: Model, data: dict[str, tf.Tensor], draws: tf.Tensor) -> tf.Tensor:
+def bound(model: Weights, data: dict[str, tf.Tensor], draws: tf.Tensor, kernel: type = SMOOTH) -> tf.Tensor:
     """The evidence lower bound, summed over APs. `data` has `x` [B, N, 2], and each point's `mean`, `count`,
-    `scatter` and `weight` [B, N]; the weight is 0 for padding and makes up for points that were not drawn.
-
-    With signal ~ N(m, v), log noise ~ N(a, b) and log nugget ~ N(c, e), the expected precision is p = exp(b / 2 - a).
-    With the offset at its best Gaussian q, and d = 1 + count p exp(c - e / 2), a point's readings contribute
-    -(count (log 2π + a) + p scatter + p count ((mean - m)² + v) / d + log d + e / 2) / 2.
-    """
-    m, v, a, b, c, e = propagate(model, data["x"], draws)
-    count, precision = data["count"], tf.exp(tf.minimum(b / 2 - a, 20.0))
-    damping = 1 + count * precision * tf.exp(tf.minimum(c - e / 2, 10.0))
-    squares = data["scatter"] + count * (tf.square(data["mean"] - m) + v) / damping
-    expected = -(count * (math.log(2 * math.pi) + a) + precision * squares + tf.math.log(damping) + e / 2) / 2
+    `scatter` and `weight` [B, N]; the weight is 0 for padding and makes up for points that were not drawn."""
+    expected = variational_expectations(propagate(model, data["x"], draws, kernel), data)
     return tf.reduce_sum(data["weight"] * expected) - divergence(model)
+
+
+def variational_expectations(q: Moments, data: dict[str, tf.Tensor]) -> tf.Tensor:
+    """[B, N] the expected log density of each point's readings, with their shared offset at its best Gaussian q."""
+    count = data["count"]
+    noise_precision = tf.exp(tf.minimum(q.log_noise_variance / 2 - q.log_noise, 20.0))
+    nugget = tf.exp(tf.minimum(q.log_nugget - q.log_nugget_variance / 2, 10.0))
+    # The variance of the point's average, over what the noise alone would give it.
+    widening = 1 + count * noise_precision * nugget
+    squares = data["scatter"] + count * (tf.square(data["mean"] - q.signal) + q.signal_variance) / widening
+    normaliser = count * (math.log(2 * math.pi) + q.log_noise) + tf.math.log(widening) + q.log_nugget_variance / 2
+    return -(normaliser + noise_precision * squares) / 2

@@ -1,14 +1,14 @@
 """Training and querying a batch of deep GPs, as graphs that are traced once for each architecture."""
 
 import math
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import tensorflow as tf
 
-from gpfp.models.deep_layers import Model, bound, hidden_layers, propagate
+from gpfp.models.deep_layers import SMOOTH, Moments, Weights, bound, hidden_layers, propagate
 
-LEARNING_RATE, MOMENTUM, SQUARED_MOMENTUM = 0.03, 0.9, 0.99
+LEARNING_RATE, MOMENTUM, SQUARED_MOMENTUM, WARM_UP_STEPS = 0.03, 0.9, 0.99, 20
 # Standard deviations of the Gaussian priors around the starting values; they matter to APs with few readings.
 PRIOR_SPREADS = {"log_length": 0.3, "log_scale": 0.5, "bias": 1.0}
 # Inducing points are in units of the AP's whole extent, so they move in smaller steps.
@@ -38,59 +38,97 @@ def _by_suffix(table: dict[str, float], name: str) -> float | None:
 
 
 @cache
-def trainer(shapes: Architecture) -> tf.types.experimental.PolymorphicFunction:
-    number = tf.TensorSpec([], tf.int32)
-    return tf.function(_train, [_specs(shapes), _specs(tuple(DATA.items())), number, number, number], autograph=False)
+def _trainer(shapes: Architecture, kernel: type) -> tf.types.experimental.PolymorphicFunction:
+    number, variable = tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.resource)
+    specs = [_specs(shapes), _specs(tuple(DATA.items())), [variable] * 3, number, number, number]
+    return tf.function(partial(_train, kernel=kernel), specs, autograph=False)
 
 
 @cache
-def predictor(shapes: Architecture) -> tf.types.experimental.PolymorphicFunction:
-    return tf.function(_predict, [_specs(shapes), tf.TensorSpec([None, None, 2], tf.float32)], autograph=False)
+def predictor(shapes: Architecture, kernel: type = SMOOTH) -> tf.types.experimental.PolymorphicFunction:
+    specs = [_specs(shapes), tf.TensorSpec([None, None, 2], tf.float32)]
+    return tf.function(partial(predict, kernel=kernel), specs, autograph=False)
 
 
-def _train(start: Model, data: dict[str, tf.Tensor], drawn: tf.Tensor, steps: tf.Tensor, seed: tf.Tensor) -> Model:
-    """Adam on `drawn` of the (shuffled) points a step. There are no variables, so nothing outlives the call."""
+def train(
+    start: dict[str, np.ndarray], data: dict[str, np.ndarray], kernel: type, drawn: int, steps: int, seed: int
+) -> dict[str, np.ndarray]:
+    """Adam on `drawn` of the (shuffled) points a step.
+
+    A Keras optimiser would be traced again for each size of batch. So TensorFlow's Adam operation is called itself,
+    on one flat variable that holds how far all the weights have moved.
+    """
+    state = [tf.Variable(tf.zeros(sum(values.size for values in start.values()))) for _ in range(3)]
+    trained = _trainer(architecture(start), kernel)(start, data, [v.handle for v in state], drawn, steps, seed % 2**31)
+    return {name: values.numpy() for name, values in trained.items()}
+
+
+def _train(
+    start: Weights,
+    data: dict[str, tf.Tensor],
+    state: list[tf.Tensor],
+    drawn: tf.Tensor,
+    steps: tf.Tensor,
+    seed: tf.Tensor,
+    kernel: type,
+) -> Weights:
     points, layers = tf.shape(data["mean"])[1], len(hidden_layers(start))
-    share = tf.cast(drawn / points, tf.float32)
+    share, sizes = tf.cast(drawn / points, tf.float32), [tf.size(values) for values in start.values()]
 
-    def step(count: tf.Tensor, model: Model, first: Model, second: Model) -> tuple:
+    def flat(table: dict[str, float], default: float) -> tf.Tensor:
+        return tf.repeat([_by_suffix(table, name) or default for name in start], sizes)
+
+    pace, prior_precision = flat(SLOWER, 1.0), flat(PRIOR_SPREADS, math.inf) ** -2
+
+    def moved() -> tf.Tensor:
+        return tf.ensure_shape(tf.raw_ops.ReadVariableOp(resource=state[0], dtype=tf.float32), [None]) * pace
+
+    def weights(change: tf.Tensor) -> Weights:
+        parts = zip(start.items(), tf.split(change, sizes), strict=True)
+        return {name: values + tf.reshape(part, tf.shape(values)) for (name, values), part in parts}
+
+    def step(count: tf.Tensor) -> list[tf.Tensor]:
         window = (count * drawn + tf.range(drawn)) % points
         batch = {name: tf.gather(values, window, axis=1) for name, values in data.items()}
         batch["weight"] /= share
         draws = tf.random.stateless_normal([layers, tf.shape(data["mean"])[0], drawn, 2], [seed, count])
+        model = weights(change := moved())
         with tf.GradientTape() as tape:
             tape.watch(model)
-            objective = bound(model, batch, draws)
-        gradients = tape.gradient(objective, model)
+            objective = bound(model, batch, draws, kernel)
+        gradients = tape.gradient(objective, list(model.values()))
+        gradient = tf.concat([tf.reshape(part, [-1]) for part in gradients], 0) - prior_precision * change
         done = tf.cast(count + 1, tf.float32)
-        rate = LEARNING_RATE * (0.02 + (1 + tf.cos(math.pi * done / tf.cast(steps, tf.float32))) / 2)
-        rate *= tf.sqrt(1 - SQUARED_MOMENTUM**done) / (1 - MOMENTUM**done) * tf.minimum(done / 20, 1)
-        moved: tuple[Model, Model, Model] = {}, {}, {}
-        for name, gradient in gradients.items():
-            if spread := _by_suffix(PRIOR_SPREADS, name):
-                gradient -= (model[name] - start[name]) / spread**2
-            gradient = tf.clip_by_value(gradient, -1e8, 1e8)
-            mean = MOMENTUM * first[name] + (1 - MOMENTUM) * gradient
-            square = SQUARED_MOMENTUM * second[name] + (1 - SQUARED_MOMENTUM) * tf.square(gradient)
-            value = model[name] + (_by_suffix(SLOWER, name) or 1.0) * rate * mean * tf.math.rsqrt(square + 1e-12)
-            for store, tensor in zip(moved, (value, mean, square), strict=True):
-                store[name] = tf.ensure_shape(tensor, start[name].shape)
-        return count + 1, *moved
+        cosine_decay = 0.02 + (1 + tf.cos(math.pi * done / tf.cast(steps, tf.float32))) / 2
+        tf.raw_ops.ResourceApplyAdam(
+            **dict(zip(("var", "m", "v"), state, strict=True)),
+            beta1_power=MOMENTUM**done,
+            beta2_power=SQUARED_MOMENTUM**done,
+            lr=LEARNING_RATE * cosine_decay * tf.minimum(done / WARM_UP_STEPS, 1),
+            beta1=MOMENTUM,
+            beta2=SQUARED_MOMENTUM,
+            epsilon=1e-6,
+            grad=-tf.clip_by_value(gradient, -1e8, 1e8),
+        )
+        return [count + 1]
 
-    zeros = {name: tf.zeros_like(values) for name, values in start.items()}
-    return tf.while_loop(lambda count, *_: count < steps, step, (0, start, zeros, zeros), parallel_iterations=1)[1]
+    tf.while_loop(lambda count: count < steps, step, [0], parallel_iterations=1)
+    return weights(moved())
 
 
-def _predict(model: Model, x: tf.Tensor) -> tf.Tensor:
+def predict(model: Weights, x: tf.Tensor, kernel: type = SMOOTH) -> tf.Tensor:
     """[4, B, N] the signal's mean, its variance with the hidden layers' spread in it, the noise and the nugget.
 
     The hidden layers are integrated by the spherical cubature rule: 4 points a layer, and no randomness.
     """
     size = 2 * len(hidden_layers(model))
     nodes = math.sqrt(size) * np.concatenate([np.eye(size), -np.eye(size)]) if size else np.zeros((1, 0))
-    draws = nodes.reshape(len(nodes), size // 2, 2).astype(np.float32)
-    m, v, a, b, c, e = map(tf.stack, zip(*(propagate(model, x, node) for node in draws), strict=True))
-    noise, nugget = (
-        tf.reduce_mean(tf.exp(tf.clip_by_value(log, *LOG_VARIANCE_RANGE)), 0) for log in (a + b / 2, c + e / 2)
-    )
-    return tf.stack([tf.reduce_mean(m, 0), tf.reduce_mean(v, 0) + tf.math.reduce_variance(m, 0), noise, nugget])
+    draws = nodes.reshape(len(nodes), size // 2, 2).astype(x.dtype.as_numpy_dtype)
+    q = Moments(*map(tf.stack, zip(*(propagate(model, x, node, kernel) for node in draws), strict=True)))
+
+    def expected(log_mean: tf.Tensor, log_variance: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_mean(tf.exp(tf.clip_by_value(log_mean + log_variance / 2, *LOG_VARIANCE_RANGE)), 0)
+
+    variance = tf.reduce_mean(q.signal_variance, 0) + tf.math.reduce_variance(q.signal, 0)
+    noise, nugget = expected(q.log_noise, q.log_noise_variance), expected(q.log_nugget, q.log_nugget_variance)
+    return tf.stack([tf.reduce_mean(q.signal, 0), variance, noise, nugget])

@@ -10,23 +10,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
+import gpflow
 import numpy as np
-import tensorflow as tf
 
+from gpfp.core.errors import InputError
 from gpfp.core.neighbours import Neighbours, spread_over
 from gpfp.core.parallel import in_threads
 from gpfp.core.repeats import PointStatistics
-from gpfp.models.base import Context, Parameters, Prediction, pack, unpack
+from gpfp.models.ascent import Score, maximise
+from gpfp.models.base import Context, FloorReadings, Parameters, Prediction, pack, unpack
 from gpfp.models.batches import split_floor
-from gpfp.models.exact import ExactGP
 from gpfp.models.posterior import Regression
-from gpfp.models.scoring import Problems, maximise
+from gpfp.models.regression import ExactModel
+from gpfp.models.scoring import Problems, WeakPriors, first_rows
 
-CORE = ExactGP("Matern12", tf.float32)
 USUAL_SIZE = 130
 # Four numbers a floor need no more readings than this, in blocks no larger.
 SCORED_ENTRIES, SCORED_SIZE = 6000, 100
-PRIOR_SPREAD = np.array([1.5, 1.5, 1.5, 2.0])
 # The smoothing of the scale is picked among these, by how well it predicts each point from the others.
 BANDWIDTHS = (1.0, 3.0)
 SHRINKAGES = (0.5, 1.0, 4.0)
@@ -36,71 +36,100 @@ LARGEST_SURPRISE = 12
 LOUD_DB = 35
 
 
-def fit(
-    floors: Sequence[PointStatistics], context: Context, like: Sequence[Parameters] | None = None
-) -> list[Parameters]:
-    logs = _pooled_hyperparameters(floors, context) if like is None else [p["log_hyperparameters"] for p in like]
+class HeteroscedasticGP(ExactModel):
+    name = "hgp"
+    effort = 0
+    removes_gains = True
 
-    def fit_floor(number: int) -> Parameters:
-        floor = floors[number]
-        parameters = pack(floor) | {
-            "region": split_floor(floor, USUAL_SIZE),
-            "prior_mean": np.array(context.weak),
-            "log_hyperparameters": logs[number],
-        }
-        surprise, expected = _surprise(parameters)
-        trend = _trend(surprise, expected)
-        surprise = np.minimum(surprise / _loudness_factor(expected, trend), LARGEST_SURPRISE)
-        smoothing = _best_smoothing(floor, surprise, context.spacing) if like is None else like[number]["smoothing"]
-        return parameters | {"surprise": surprise.astype(np.float32), "trend": trend, "smoothing": smoothing}
+    def __init__(
+        self,
+        kernel: gpflow.kernels.Kernel | None = None,
+        mean_function: gpflow.functions.Function | None = None,
+        priors: WeakPriors = WeakPriors(1.5, 1.5, 2.0),
+    ) -> None:
+        super().__init__(gpflow.kernels.Matern12() if kernel is None else kernel, mean_function, priors)
 
-    return list(in_threads(fit_floor, range(len(floors))))
+    def fit(
+        self, floors: Sequence[FloorReadings], context: Context, like: Sequence[Parameters] | None = None
+    ) -> list[Parameters]:
+        statistics, scoring = [floor.statistics for floor in floors], self.scoring
+        regions = [split_floor(floor, USUAL_SIZE) for floor in statistics]
+        rows = self._pooled_rows(statistics, context) if like is None else np.concatenate(list(map(scoring.rows, like)))
+        rows = np.split(self.with_fitted_means(statistics, regions, rows, context.spacing), first_rows(statistics)[1:])
 
+        def fit_floor(number: int) -> Parameters:
+            floor = statistics[number]
+            parameters = pack(floor) | scoring.table(rows[number])
+            parameters |= {"region": regions[number], "weak": np.array(context.weak)}
+            surprise, expected = self._surprise(parameters)
+            trend = _trend(surprise, expected)
+            surprise = np.minimum(surprise / _loudness_factor(expected, trend), LARGEST_SURPRISE)
+            smoothing = _best_smoothing(floor, surprise, context.spacing) if like is None else like[number]["smoothing"]
+            return parameters | {"surprise": surprise.astype(np.float32), "trend": trend, "smoothing": smoothing}
 
-def predict(parameters: Parameters, xy: np.ndarray, unknown: bool = True) -> Prediction:
-    floor, surprise, smoothing = unpack(parameters), parameters["surprise"], parameters["smoothing"]
-    at_points = _scale(floor, surprise, Neighbours(floor.points, floor.points), *smoothing)[floor.ap, floor.point]
-    overall = _overall_scale(floor, surprise)
-    posterior = _regression(parameters, at_points / overall[floor.ap]).posterior(xy, unknown)
-    scale = _scale(floor, surprise, Neighbours(floor.points, xy), *smoothing)
-    scale *= _loudness_factor(posterior.mean, parameters["trend"].astype(np.float32))
-    noise = scale * np.float32(np.exp(parameters["log_hyperparameters"][2:]).sum())
-    mean = posterior.mean + np.float32(parameters["prior_mean"])
-    return Prediction(mean, noise, scale * posterior.variance if unknown else None)
+        return list(in_threads(fit_floor, range(len(floors))))
 
+    def predict(self, parameters: Parameters, xy: np.ndarray, survey_variance: bool = True) -> Prediction:
+        floor, surprise, smoothing = unpack(parameters), parameters["surprise"], parameters["smoothing"]
+        rows, scoring = self.scoring.rows(parameters), self.scoring
+        at_points = _scale(floor, surprise, Neighbours(floor.points, floor.points), *smoothing)[floor.ap, floor.point]
+        overall = _overall_scale(floor, surprise)
+        posterior = self._regression(parameters, at_points / overall[floor.ap]).posterior(xy, survey_variance)
+        mean = posterior.mean + self.mean.at(rows[:, scoring.of_mean], xy).astype(np.float32)
+        scale = _scale(floor, surprise, Neighbours(floor.points, xy), *smoothing)
+        scale *= _loudness_factor(mean - np.float32(parameters["weak"]), parameters["trend"].astype(np.float32))
+        noise = scale * np.float32(np.exp(rows[0, [scoring.nugget, scoring.noise]]).sum())
+        return Prediction(mean, noise, None if posterior.variance is None else scale * posterior.variance)
 
-def _pooled_hyperparameters(floors: Sequence[PointStatistics], context: Context) -> np.ndarray:
-    """[floors, 4]"""
-    parts, guesses = [], []
-    for number, floor in enumerate(floors):
-        aps = np.ones(floor.ap_count, int)
-        parts.append((floor, split_floor(floor, SCORED_SIZE), aps * context.weak, aps * number))
-        signal = np.mean((floor.mean - context.weak) ** 2) + 1
-        noise = (floor.scatter.sum() + 10) / ((floor.count - 1).sum() + 1)
-        guesses.append(np.log([15 * context.spacing, signal, noise / 3, noise]))
-    problems = Problems.of(parts)
-    share = SCORED_ENTRIES / np.bincount(problems.group, problems.sizes, len(floors))
-    drawn = np.random.default_rng(context.settings.seed).random(len(problems.sizes)) < share[problems.group]
-    guess = np.array(guesses)
-    return maximise(CORE, replace(problems, sizes=problems.sizes * drawn), guess, guess, PRIOR_SPREAD)
+    def as_gpflow(self, parameters: Parameters, row: int, gain_variance: float) -> gpflow.models.GPModel:
+        raise InputError("an hgp map has no GPflow model")
 
+    def _pooled_rows(self, floors: Sequence[PointStatistics], context: Context) -> np.ndarray:
+        """The rows of all APs, with the covariance that suits each floor's APs together."""
+        scoring, regions = self.scoring, [split_floor(floor, SCORED_SIZE) for floor in floors]
+        floor_of = np.repeat(np.arange(len(floors)), [floor.ap_count for floor in floors])
+        means = np.concatenate([self.mean.start(floor) + context.weak * self.has_own_mean for floor in floors])
 
-def _regression(parameters: Parameters, noise_scale: np.ndarray | float = 1.0) -> Regression:
-    floor = unpack(parameters)
-    length, signal, nugget, noise = np.exp(parameters["log_hyperparameters"])
-    y, y_noise = floor.mean - parameters["prior_mean"], noise_scale * (nugget + noise / floor.count)
-    aps = np.ones(floor.ap_count)
-    return Regression(CORE, floor, parameters["region"], y, y_noise, aps * length, aps * signal)
+        def guess(means: np.ndarray) -> np.ndarray:
+            guesses = []
+            for floor, own in zip(floors, np.split(means, first_rows(floors)[1:]), strict=False):
+                signal = np.mean((floor.mean - self.mean.at_entries(own, floor)) ** 2) + 1
+                noise = (floor.scatter.sum() + 10) / ((floor.count - 1).sum() + 1)
+                kernel = self.kernel.scaled_to(np.array([15 * context.spacing]), np.array([signal]))[0]
+                guesses.append([*kernel, np.log(noise / 3), np.log(noise), *np.zeros(means.shape[1])])
+            return np.array(guesses)
 
+        def rows_of(shared: np.ndarray) -> np.ndarray:
+            return np.hstack([shared[floor_of, scoring.of_covariance], means])
 
-def _surprise(parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
-    """[E] the mean squared error of a point's readings, predicted from the other points, over its expected value;
-    and that prediction, less the prior mean."""
-    floor, noise = unpack(parameters), np.exp(parameters["log_hyperparameters"][3])
-    held_out = _regression(parameters).posterior(np.zeros((0, 2)), variance=False)
-    squared_error = held_out.residual**2 + floor.scatter / floor.count
-    surprise = squared_error / (held_out.residual_variance + noise * (1 - 1 / floor.count))
-    return np.minimum(surprise, LARGEST_SURPRISE), floor.mean - parameters["prior_mean"] - held_out.residual
+        means = self.with_fitted_means(floors, regions, rows_of(guess(means)), context.spacing)[:, scoring.of_mean]
+        centre, problems = guess(means), Problems.of(floors, regions)
+        share = SCORED_ENTRIES / np.bincount(floor_of[problems.row], problems.sizes, len(floors))
+        drawn = np.random.default_rng(context.seed).random(len(problems.sizes)) < share[floor_of[problems.row]]
+        problems = replace(problems, sizes=problems.sizes * drawn)
+
+        def objective(shared: np.ndarray, active: np.ndarray) -> Score:
+            evidence = scoring.evidence(problems, rows_of(shared), active[floor_of])
+            return scoring.covariance_prior(shared, centre, Score.zeros(*shared.shape).add(floor_of, evidence))
+
+        start = scoring.better_start(objective, centre)
+        return rows_of(maximise(objective, start, scoring.trainable & ~scoring.in_mean, scoring.is_log))
+
+    def _regression(self, parameters: Parameters, noise_scale: np.ndarray | float = 1.0) -> Regression:
+        floor, rows, scoring = unpack(parameters), self.scoring.rows(parameters), self.scoring
+        nugget, noise = np.exp(rows[0, [scoring.nugget, scoring.noise]])
+        y = floor.mean - self.mean.at_entries(rows[:, scoring.of_mean], floor)
+        y_noise = noise_scale * (nugget + noise / floor.count)
+        return Regression(self.kernel, rows[:, scoring.of_kernel], floor, parameters["region"], y, y_noise)
+
+    def _surprise(self, parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
+        """[E] the mean squared error of a point's readings, predicted from the other points, over its expected value;
+        and that prediction, less the prior mean."""
+        floor, noise = unpack(parameters), self.scoring.values(parameters)[0, self.scoring.noise]
+        held_out = self._regression(parameters).posterior(np.zeros((0, 2)), variance=False)
+        squared_error = held_out.residual**2 + floor.scatter / floor.count
+        surprise = squared_error / (held_out.residual_variance + noise * (1 - 1 / floor.count))
+        return np.minimum(surprise, LARGEST_SURPRISE), floor.mean - parameters["weak"] - held_out.residual
 
 
 def _trend(surprise: np.ndarray, level: np.ndarray) -> np.ndarray:

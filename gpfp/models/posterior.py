@@ -8,7 +8,7 @@ import tensorflow as tf
 from gpfp.core.parallel import in_threads
 from gpfp.core.repeats import PointStatistics
 from gpfp.models.batches import Region, batches, regions
-from gpfp.models.exact import ExactGP
+from gpfp.models.kernels import Graphs, Kernel
 
 VALUES_AT_ONCE = 2**21
 
@@ -16,8 +16,8 @@ VALUES_AT_ONCE = 2**21
 class Posterior(NamedTuple):
     mean: np.ndarray
     """[APs, places], less the prior mean."""
-    variance: np.ndarray
-    """[APs, places] of the latent signal. The prior's, if it was not asked for."""
+    variance: np.ndarray | None
+    """[APs, places] of the latent signal, if it was asked for."""
     residual: np.ndarray
     """[E] each entry less its prediction from the other points (Rasmussen and Williams, 5.12)."""
     residual_variance: np.ndarray
@@ -26,7 +26,9 @@ class Posterior(NamedTuple):
 class Regression(NamedTuple):
     """All that defines the GPs of one floor."""
 
-    gp: ExactGP
+    kernel: Kernel
+    coordinates: np.ndarray
+    """[APs, the kernel's columns]"""
     floor: PointStatistics
     region: np.ndarray
     """[P] see `split_floor`."""
@@ -34,60 +36,51 @@ class Regression(NamedTuple):
     """[E] less the prior mean."""
     noise: np.ndarray
     """[E] the variance of y."""
-    length: np.ndarray
-    """[APs]"""
-    signal: np.ndarray
-    """[APs]"""
 
-    def posterior(self, xy: np.ndarray, variance: bool) -> Posterior:
-        shape, dtype = (self.floor.ap_count, len(xy)), self.gp.precision.as_numpy_dtype
-        result = Posterior(np.zeros(shape, dtype), np.ones(shape, dtype), *np.zeros((2, len(self.y))))
-        list(
-            in_threads(
-                lambda region: self._solve(region, xy, variance, result), list(regions(self.floor, self.region, xy))
-            )
-        )
-        np.maximum(result.variance, 0, out=result.variance)
-        np.multiply(result.variance, self.signal[:, None].astype(dtype), out=result.variance)
+    def posterior(self, xy: np.ndarray, variance: bool, precision: tf.DType = tf.float32) -> Posterior:
+        mean = np.zeros((self.floor.ap_count, len(xy)), precision.as_numpy_dtype)
+        prior = mean + self.kernel.variance(self.coordinates, xy).astype(mean.dtype) if variance else None
+        result, graphs = Posterior(mean, prior, *np.zeros((2, len(self.y)))), self.kernel.graphs(precision)
+        list(in_threads(lambda part: self._solve(graphs, part, xy, result), list(regions(self.floor, self.region, xy))))
+        if result.variance is not None:
+            np.maximum(result.variance, 0, out=result.variance)
         return result
 
-    def _solve(self, region: Region, xy: np.ndarray, variance: bool, result: Posterior) -> None:
-        centre = np.median(self.floor.points[region.points], axis=0)
+    def _solve(self, graphs: Graphs, region: Region, xy: np.ndarray, result: Posterior) -> None:
+        centre = np.median(self.floor.points[region.points], axis=0) * self.kernel.is_stationary
         points = self.floor.points[region.points] - centre
         sizes = np.bincount(self.floor.ap[region.entries], minlength=self.floor.ap_count)
-        # With one length scale, the APs share one covariance with the places, and their means are one product.
-        shared = np.ptp(self.length) == 0
+        # With one kernel, the APs share one covariance with the places, and their means are one product.
+        shared, with_variance = (self.coordinates == self.coordinates[0]).all(), result.variance is not None
         weights = np.zeros((self.floor.ap_count, len(points)), result.mean.dtype)
         solved = []
         for aps, slots, real in batches(np.cumsum(sizes) - sizes, sizes):
-            entries, signal = region.entries[slots], self.signal[aps, None]
+            entries = region.entries[slots]
             at = np.searchsorted(region.points, self.floor.point[entries])
-            scaled = points[at] / self.length[aps, None, None]
-            alpha, precision, whiten = self.gp.condition(
-                scaled, self.y[entries] * real, self.noise[entries] / signal, real.astype(float)
+            alpha, precision, whiten = graphs.condition(
+                self.coordinates[aps], points[at], self.y[entries] * real, self.noise[entries], real.astype(float)
             )
             alpha, precision, own = alpha.numpy(), precision.numpy(), real & region.own[slots]
-            result.residual[entries[own]] = (alpha / precision)[own]
-            result.residual_variance[entries[own]] = (signal / precision)[own]
+            result.residual[entries[own]] = alpha[own] / precision[own]
+            result.residual_variance[entries[own]] = 1 / precision[own]
             weights[np.broadcast_to(aps[:, None], at.shape)[real], at[real]] = alpha[real]
-            if variance or not shared:
-                solved.append((aps, at, scaled, alpha, whiten if variance else None))
+            if with_variance or not shared:
+                solved.append((aps, at, alpha.astype(weights.dtype), whiten if with_variance else None))
         step = max(256, 2 * VALUES_AT_ONCE // len(points))
         for start in range(0, len(region.places), step):
             columns = region.places[start : start + step]
             places = xy[columns] - centre
             if shared:
-                table = self.gp.correlate(points[None] / self.length[0], places[None] / self.length[0])[0]
+                table = graphs.cross(self.coordinates[:1], points[None], places)[0]
                 result.mean[np.ix_(region.aps, columns)] = tf.matmul(weights[region.aps], table).numpy()
-            for aps, at, scaled, alpha, whiten in solved:
-                for part in np.array_split(
-                    np.arange(len(aps)), min(len(aps), -(-at.size * len(places) // VALUES_AT_ONCE))
-                ):
+            for aps, at, alpha, whiten in solved:
+                pieces = min(len(aps), -(-at.size * len(places) // VALUES_AT_ONCE))
+                for part in np.array_split(np.arange(len(aps)), pieces):
                     block, rows = np.ix_(aps[part], columns), slice(part[0], part[-1] + 1)
                     if shared:
                         cross = tf.gather(table, at[rows])
                     else:
-                        cross = self.gp.correlate(scaled[rows], places / self.length[aps[rows], None, None])
+                        cross = graphs.cross(self.coordinates[aps[rows]], points[at[rows]], places)
                         result.mean[block] = tf.matmul(alpha[rows, None], cross).numpy()[:, 0]
-                    if whiten is not None:
-                        result.variance[block] = 1 - self.gp.explain(whiten[rows], cross).numpy()
+                    if result.variance is not None:
+                        result.variance[block] -= graphs.explained_variance(whiten[rows], cross).numpy()

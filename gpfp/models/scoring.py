@@ -1,7 +1,9 @@
-"""Hyperparameters by Fisher scoring of the marginal likelihood, for many APs at once.
+"""The marginal likelihood of many APs at once, and the priors on their hyperparameters.
 
-A reading is f(x) + offset + noise. The offset, of variance `nugget`, is shared by the repeats at a point, so their
-mean has variance nugget + noise / count, and their scatter speaks of the noise alone.
+A reading is mean(x) + f(x) + offset + noise. The offset, of variance `nugget`, is shared by the repeats at a point,
+so their average has variance nugget + noise / count, and their scatter speaks of the noise alone.
+
+Each AP on each floor has a row of coordinates: the kernel's, the log nugget, the log noise, and the mean function's.
 """
 
 from collections.abc import Sequence
@@ -9,113 +11,189 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import tensorflow_probability as tfp
 
+from gpfp.core.errors import InputError
 from gpfp.core.parallel import in_threads
 from gpfp.core.repeats import PointStatistics
+from gpfp.models.ascent import Objective, Score
+from gpfp.models.base import Parameters, hyperparameter_columns, hyperparameter_table
 from gpfp.models.batches import Batch, batches, divided_aps
-from gpfp.models.exact import ExactGP
+from gpfp.models.graphs import spec, traced
+from gpfp.models.kernels import Kernel
+from gpfp.models.means import Mean
+from gpfp.models.templates import slope_and_curvature
 
-LENGTH, SIGNAL, NUGGET, NOISE = range(4)
-"""The columns of an array of log hyperparameters. The last three are variances."""
+_normal = traced(
+    lambda x, centre, sd: slope_and_curvature(tfp.distributions.Normal(centre, sd).log_prob, x), *[spec(2)] * 3
+)
 
-MOST_STEPS = 12
-LONGEST_STEP = 1.5
-SETTLED_NATS = 0.03
-# From derivatives by a factor on all variances to derivatives by the signal variance alone.
-TO_SIGNAL = np.array([[1, 0, 0, 0], [0, 1, -1, -1], [0, 0, 1, 0], [0, 0, 0, 1.0]])
+
+@dataclass(frozen=True)
+class WeakPriors:
+    """The standard deviations of Normal priors on the hyperparameters that have no prior of their own. They are
+    centred on guesses from the survey, and keep an AP with a few readings from a variance or a length of zero."""
+
+    log_length: float = 2.0
+    log_variance: float = 2.5
+    """Of the signal, the nugget and any other parameter of the kernel."""
+    log_noise: float = 2.5
+    corner_level: float = 50.0
+    """In dB, of the mean function at the corners of the floor, around the AP's average reading."""
 
 
 @dataclass(frozen=True, eq=False)
 class Problems:
-    """Independent GP regressions, as runs of entries. Those of one `group` share their hyperparameters."""
+    """Independent GP regressions, as runs of entries. A dense floor gives several to one `row` of coordinates."""
 
     xy: np.ndarray
     y: np.ndarray
-    """The mean at each point, less the prior mean."""
+    """The average reading at each point."""
     count: np.ndarray
     scatter: np.ndarray
     starts: np.ndarray
     sizes: np.ndarray
-    group: np.ndarray
+    row: np.ndarray
 
     @classmethod
-    def of(cls, parts: Sequence[tuple[PointStatistics, np.ndarray, np.ndarray, np.ndarray]]) -> Self:
-        """One for each AP and region. A part is a floor's statistics, regions [P], prior means and groups [A]."""
+    def of(cls, floors: Sequence[PointStatistics], regions: Sequence[np.ndarray]) -> Self:
+        """One for each AP and region. The rows are the floors' APs, one floor after the other."""
         columns: list[tuple[np.ndarray, ...]] = []
-        for floor, region, prior_mean, group in parts:
-            key = (
-                floor.ap.astype(np.int64) * (region.max() + 1)
-                + region[floor.point] * divided_aps(floor, region)[floor.ap]
-            )
+        for floor, region, first_row in zip(floors, regions, first_rows(floors), strict=False):
+            piece = region[floor.point] * divided_aps(floor, region)[floor.ap]
+            key = floor.ap.astype(np.int64) * (region.max() + 1) + piece
             order = np.argsort(key, kind="stable")
             _, first, sizes = np.unique(key, return_index=True, return_counts=True)
-            entries = floor.points[floor.point], floor.mean - prior_mean[floor.ap], floor.count, floor.scatter
-            columns.append((*(column[order] for column in entries), sizes, group[floor.ap[first]]))
-        xy, y, count, scatter, sizes, groups = map(np.concatenate, zip(*columns, strict=True))
-        return cls(xy, y, count, scatter, np.cumsum(sizes) - sizes, sizes, groups)
+            entries = floor.points[floor.point], floor.mean, floor.count, floor.scatter
+            columns.append((*(column[order] for column in entries), sizes, first_row + floor.ap[first]))
+        xy, y, count, scatter, sizes, rows = map(np.concatenate, zip(*columns, strict=True))
+        return cls(xy, y, count, scatter, np.cumsum(sizes) - sizes, sizes, rows)
 
 
-def evidence(
-    gp: ExactGP, problems: Problems, logs: np.ndarray, active: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For the active groups, the raw readings' log marginal likelihood [G], its gradient and Fisher information."""
-    value, gradient, fisher = np.zeros(len(logs)), np.zeros((len(logs), 4)), np.zeros((len(logs), 4, 4))
+def first_rows(floors: Sequence[PointStatistics]) -> np.ndarray:
+    """[floors + 1] where each floor's APs begin among the rows."""
+    return np.cumsum([0, *(floor.ap_count for floor in floors)])
 
-    def score(batch: Batch) -> tuple[np.ndarray, ...]:
-        numbers, entries, real = batch
-        group, count = problems.group[numbers], problems.count[entries]
-        length, signal, nugget, noise = np.exp(logs[group]).T[:, :, None]
-        of_means = gp.score(
-            problems.xy[entries] / length[:, :, None],
-            problems.y[entries] * real / np.sqrt(signal),
-            real * nugget / signal,
-            real * noise / signal / count,
-            real.astype(float),
+
+class Scoring:
+    def __init__(self, kernel: Kernel, mean: Mean, priors: WeakPriors) -> None:
+        self.kernel, self.mean, self.priors = kernel, mean, priors
+        self.nugget, self.noise = len(kernel.names), len(kernel.names) + 1
+        self.of_kernel, self.of_covariance = slice(self.nugget), slice(self.noise + 1)
+        self.of_mean = slice(self.noise + 1, None)
+        self.names = [*kernel.names, "offset_variance", "likelihood.variance", *mean.names]
+        self.is_log = np.concatenate([kernel.is_log, [True, True], mean.is_log])
+        self.trainable = np.concatenate([kernel.trainable, [True, True], mean.trainable])
+        self.in_mean = np.arange(len(self.names)) > self.noise
+
+    def table(self, rows: np.ndarray) -> Parameters:
+        """Coordinates as a floor's table of hyperparameters."""
+        kernel, variances, mean = np.split(rows, [self.nugget, self.noise + 1], axis=1)
+        values = np.hstack([self.kernel.to_values(kernel), np.exp(variances), self.mean.to_values(mean)])
+        return hyperparameter_table(self.names, values)
+
+    def values(self, parameters: Parameters) -> np.ndarray:
+        """[APs, columns] a fitted floor's hyperparameters."""
+        return hyperparameter_columns(parameters, self.names)
+
+    def rows(self, parameters: Parameters) -> np.ndarray:
+        """The reverse of `table`."""
+        kernel, variances, mean = np.split(self.values(parameters), [self.nugget, self.noise + 1], axis=1)
+        with np.errstate(divide="ignore"):
+            return np.hstack([self.kernel.to_coordinates(kernel), np.log(variances), self.mean.to_coordinates(mean)])
+
+    def evidence(self, problems: Problems, rows: np.ndarray, active: np.ndarray) -> Score:
+        """For the active rows, the log marginal likelihood of the raw readings."""
+
+        def score(batch: Batch) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+            numbers, entries, real = batch
+            own, count, xy = rows[problems.row[numbers]], problems.count[entries], problems.xy[entries]
+            nugget, noise = np.exp(own[:, [self.nugget, self.noise]]).T[:, :, None]
+            mean, mean_derivatives = self.mean.differentiated(own[:, self.of_mean], xy)
+            of_averages = self.kernel.graphs().score(
+                own[:, self.of_kernel],
+                xy - xy[:, :1] * self.kernel.is_stationary,
+                (problems.y[entries] - mean) * real,
+                mean_derivatives,
+                real * nugget,
+                real * noise / count,
+                real.astype(float),
+            )
+            value, gradient, information = result = Score.zeros(*own.shape)
+            covariance, means = self.of_covariance, self.of_mean
+            parts = value, gradient[:, covariance], information[:, covariance, covariance]
+            for part, tensor in zip(
+                (*parts, gradient[:, means], information[:, means, means]), of_averages, strict=True
+            ):
+                part[...] = tensor.numpy()
+            freedom, scatter = (real * (count - 1)).sum(axis=1), (real * problems.scatter[entries] / noise).sum(axis=1)
+            normaliser = real * (np.log(2 * np.pi * count) + (count - 1) * np.log(2 * np.pi * noise))
+            value -= (scatter + normaliser.sum(axis=1)) / 2
+            gradient[:, self.noise] += (scatter - freedom) / 2
+            information[:, self.noise, self.noise] += freedom / 2
+            return problems.row[numbers], result
+
+        total = Score.zeros(*rows.shape)
+        for part in in_threads(score, list(batches(problems.starts, problems.sizes * active[problems.row]))):
+            total.add(*part)
+        return total
+
+    def covariance_prior(self, rows: np.ndarray, centre: np.ndarray, score: Score) -> Score:
+        """Adds to the score the kernel's own priors, and weak ones around `centre` for the other columns."""
+        priors, kernel = self.priors, self.kernel
+        sd = [
+            *np.where(kernel.scales[0], priors.log_length, priors.log_variance),
+            priors.log_variance,
+            priors.log_noise,
+        ]
+        weak = np.flatnonzero(
+            np.append(kernel.trainable & ~kernel.has_prior, np.isfinite(centre[0, self.nugget :][:2]))
         )
-        level, slope, information = (tensor.numpy() for tensor in of_means)
-        slope, information = slope @ TO_SIGNAL.T, TO_SIGNAL @ information @ TO_SIGNAL.T
-        freedom, scatter = (real * (count - 1)).sum(axis=1), (real * problems.scatter[entries] / noise).sum(axis=1)
-        normaliser = real * (np.log(2 * np.pi * signal * count) + (count - 1) * np.log(2 * np.pi * noise))
-        slope[:, NOISE] += (scatter - freedom) / 2
-        information[:, NOISE, NOISE] += freedom / 2
-        return group, level - (scatter + normaliser.sum(axis=1)) / 2, slope, information
+        value, slope, curvature = map(np.asarray, _normal(rows[:, weak], centre[:, weak], np.array(sd)[None, weak]))
+        _add_independent(score, weak, value.sum(axis=1), slope, curvature)
+        _add_independent(score, np.arange(self.nugget), *kernel.log_prior(rows[:, self.of_kernel]))
+        return score
 
-    for group, *parts in in_threads(score, list(batches(problems.starts, problems.sizes * active[problems.group]))):
-        for total, part in zip((value, gradient, fisher), parts, strict=True):
-            np.add.at(total, group, part)
-    return value, gradient, fisher
+    def mean_prior(self, rows: np.ndarray, corners: np.ndarray, average: np.ndarray, score: Score) -> Score:
+        """Adds the mean function's own priors, and a weak one on its level at `corners` [rows, 4, 2]. That holds any
+        mean function in bounds, whatever its parameters are."""
+        if not self.mean.trainable.any():
+            return score
+        level, derivatives = self.mean.differentiated(own := rows[:, self.of_mean], corners)
+        value, slope, curvature = map(
+            np.asarray, _normal(level, average[:, None], np.array([[self.priors.corner_level]]))
+        )
+        score.value[:] += value.sum(axis=1)
+        score.gradient[:, self.of_mean] += np.einsum("rc,rcm->rm", slope, derivatives)
+        score.information[:, self.of_mean, self.of_mean] += np.einsum(
+            "rcm,rc,rcn->rmn", derivatives, curvature, derivatives
+        )
+        _add_independent(score, np.flatnonzero(self.in_mean), *self.mean.log_prior(own))
+        return score
+
+    def better_start(self, objective: Objective, guess: np.ndarray) -> np.ndarray:
+        """For each row, the better of our guess and the kernel as it came, if the user chose its values."""
+        kernel, everything = self.kernel, np.ones(len(guess), bool)
+        chosen = not np.allclose(kernel.given[kernel.trainable], 0)  # GPflow's defaults are all 1
+        if kernel.is_isotropic and not kernel.has_prior.any() and not chosen:
+            return guess
+        given = guess.copy()
+        given[:, self.of_kernel] = kernel.given
+        ours = np.nan_to_num(objective(guess, everything).value, nan=-np.inf, neginf=-np.inf)
+        theirs = np.full(len(guess), -np.inf)
+        if chosen or np.isinf(ours).any():
+            theirs = np.nan_to_num(objective(given, everything).value, nan=-np.inf, neginf=-np.inf)
+        if np.isinf(np.maximum(ours, theirs)).any():
+            raise InputError(
+                "the readings have no finite probability under this kernel and mean function; check that the kernel "
+                "is positive definite, and that each parameter starts where its prior allows"
+            )
+        return np.where((theirs > ours)[:, None], given, guess)
 
 
-def maximise(gp: ExactGP, problems: Problems, start: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """[G, 4] the most probable log hyperparameters under a Gaussian prior with this centre [G, 4] and spread [4]."""
-    logs, best, active = start.copy(), np.full(len(start), -np.inf), np.ones(len(start), bool)
-    step, last_slope = np.zeros((2, *start.shape))
-    for count in range(MOST_STEPS):
-        trial = logs + step
-        value, slope, information = evidence(gp, problems, trial, active)
-        value -= (((trial - centre) / spread) ** 2).sum(axis=1) / 2
-        better = active & (value > best)
-        slope, information = (slope - (trial - centre) / spread**2)[better], information[better] + np.diag(spread**-2.0)
-        if count:
-            information = _corrected(information, step[better], last_slope[better] - slope)
-        logs[better], best[better], last_slope[better] = trial[better], value[better], slope
-        ascent = np.linalg.solve(information, slope[:, :, None])[:, :, 0]
-        step[active] /= 3
-        step[better] = ascent / np.maximum(1, np.abs(ascent).max(axis=1, keepdims=True) / LONGEST_STEP)
-        active &= np.abs(step).max(axis=1) > 0.02
-        active[better] &= (ascent * slope).sum(axis=1) / 2 > SETTLED_NATS
-        if not active.any():
-            break
-    # The last step is too small to be worth checking.
-    return logs + step * ~active[:, None]
-
-
-def _corrected(information: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarray:
-    """Scoring creeps where the model is wrong, so the curvature along the last step is put right from how the slope
-    changed: a damped BFGS update (Nocedal and Wright, Numerical Optimization, procedure 18.2)."""
-    foreseen = (information @ step[:, :, None])[:, :, 0]
-    expected, seen = (foreseen * step).sum(axis=1, keepdims=True), (change * step).sum(axis=1, keepdims=True)
-    trust = np.minimum(1, 0.7 * expected / np.maximum(expected - seen, expected / 2))
-    change = trust * change + (1 - trust) * foreseen
-    added, removed = change / np.sqrt((change * step).sum(axis=1, keepdims=True)), foreseen / np.sqrt(expected)
-    return information + added[:, :, None] * added[:, None] - removed[:, :, None] * removed[:, None]
+def _add_independent(
+    score: Score, columns: np.ndarray, value: np.ndarray, slope: np.ndarray, curvature: np.ndarray
+) -> None:
+    score.value[:] += value
+    score.gradient[:, columns] += slope
+    score.information[:, columns, columns] += curvature

@@ -27,7 +27,7 @@ class FitCheck:
         misfit = known.total((residual - offset[known.scan]) ** 2 / variance) / (votes + 1)
         loudness, expected = self._strength(known.rss), detection * self._strength(mean)
         everything = known.total(expected)
-        if self.map.settings is not None:  # on an imported map, a scan reports only some transmitters
+        if not self.map.imported:  # on an imported map, a scan reports only some transmitters
             for floor_index in np.unique(fixes.floor_index[fixes.floor_index >= 0]):
                 floor, (cells, cell) = (
                     self.map.floors[floor_index],

@@ -51,7 +51,7 @@ class Fingerprints:
                 self.values.compress(inside, axis=1),
             )
         # On an imported map a scan reports only some transmitters, so the others say nothing.
-        self.heard_only = isinstance(source, RadioMap) and source.settings is None
+        self.heard_only = isinstance(source, RadioMap) and source.imported
         self.labels, self.ever_heard = label_columns(labels), self.values.any(axis=1)
         self.size = self._size(self.values)
 

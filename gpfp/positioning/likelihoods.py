@@ -132,9 +132,7 @@ class Histogram(FloorByFloor):
 def papers_likelihood(radio_map: RadioMap, name: str) -> Likelihood:
     if name in ("gaussian", "flat"):
         likelihood = Gaussian(radio_map)
-        constant = radio_map.settings is None and not np.ptp(
-            [(f.variance.min(), f.variance.max()) for f in radio_map.floors]
-        )
+        constant = radio_map.imported and not np.ptp([(f.variance.min(), f.variance.max()) for f in radio_map.floors])
         if name == "flat" or constant:
             likelihood.variance = float(radio_map.floors[0].variance[0, 0]) if constant else likelihood.usual_variance
         return likelihood

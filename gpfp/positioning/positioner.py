@@ -45,7 +45,7 @@ class Positioner:
         priors: Sequence[str | Prior] | str | Prior = (),
     ) -> None:
         likelihood = likelihood or (
-            "calibrated" if radio_map.settings else "histogram" if radio_map.mismatch else "gaussian"
+            "calibrated" if not radio_map.imported else "histogram" if radio_map.mismatch else "gaussian"
         )
         check_choice("the likelihood", likelihood, LIKELIHOODS)
         check_choice("the estimator", estimator, ESTIMATORS)

@@ -3,9 +3,11 @@
 import json
 import logging
 import math
+import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,6 +21,22 @@ MAX_IMAGE_PIXELS = 80_000_000
 MAX_TEXT_BYTES = 200_000_000
 log = logging.getLogger("gpfp")
 
+Plans: TypeAlias = FloorPlan | PathLike | Mapping[Any, FloorPlan | PathLike] | None
+
+
+def read_plans(
+    plans: Plans, conventions: Conventions, extent: Sequence[float] | None = None
+) -> dict[tuple[str, ...], FloorPlan]:
+    """Each plan under its (floor,) or (building, floor) as text. One for all floors is under ()."""
+    by_floor = plans if isinstance(plans, Mapping) else {(): plans}
+    return {
+        tuple(map(str, floor if isinstance(floor, tuple) else [floor])): (
+            plan if isinstance(plan, FloorPlan) else read_floor_plan(plan, extent, conventions)
+        )
+        for floor, plan in by_floor.items()
+        if plan is not None
+    }
+
 
 def read_floor_plan(
     path: PathLike, extent: Sequence[float] | str | None = None, conventions: Conventions | None = None
@@ -28,6 +46,8 @@ def read_floor_plan(
     `extent` is x0, y0, x1, y1 in metres: where the image's lower left and upper right corners are, or what
     an outline is stretched to. `conventions` are the survey's, and place an outline that is in degrees.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a floor plan is a FloorPlan or the path of its file, not {type(path).__name__}")
     path, corners = Path(path), _checked_extent(extent)
     kind, origin = path.suffix.lower(), conventions.origin if conventions else None
     try:

@@ -57,7 +57,7 @@ def test_xarray_opens_it_as_the_docs_say(saved, two_floor_map):
         np.testing.assert_array_equal(
             file["mean"][: aps * cells].to_numpy().reshape(aps, cells), two_floor_map.floors[0].mean
         )
-        assert file.attrs["format_version"] == 1 and tuple(file["ap"].to_numpy()) == two_floor_map.aps
+        assert file.attrs["format_version"] == 2 and tuple(file["ap"].to_numpy()) == two_floor_map.aps
     floor, grid = two_floor_map.floor(1), two_floor_map.to_xarray(floor=1)
     assert grid["variance"].sel(x=floor.cells[40, 0], y=floor.cells[40, 1])[2] == floor.variance[2, 40]
 
@@ -75,7 +75,7 @@ def test_only_the_aps_heard_on_a_floor_are_stored(building):
 def test_broken_foreign_and_newer_files_get_clear_errors(saved):
     whole = saved.read_bytes()
     with h5py.File(saved, "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
         start = file["mean"].id.get_chunk_info(0).byte_offset
     xr.Dataset({"t": ("n", [1.0])}).to_netcdf(foreign := saved.with_name("foreign.nc"), engine="h5netcdf")
     cases = [

@@ -10,10 +10,10 @@ import pytest
 import gpfp
 from gpfp.analysis.metrics import Z90, reading_scores
 from gpfp.core.repeats import PointStatistics
-from gpfp.models import gp, hgp
 from gpfp.models.batches import split_floor
+from gpfp.models.kernels import Kernel
 from gpfp.models.posterior import Regression
-from gpfp.models.scoring import Problems, evidence
+from gpfp.models.scoring import Problems
 
 PLACES = np.random.default_rng(1).random((25, 2)) * (30, 20)
 
@@ -26,9 +26,9 @@ def fitted(building):
 
 def stock_model(table, radio_map, row):
     parameters, heard = radio_map.floors[0].parameters, table.dropna(subset=radio_map.aps[row])
-    length, signal, _, noise = np.exp(parameters["log_hyperparameters"][row])
+    length, signal, _, noise, level = parameters["hyperparameters"][row]
     data = heard[["x", "y"]].to_numpy(), heard[[radio_map.aps[row]]].to_numpy()
-    mean = gpflow.mean_functions.Constant(parameters["prior_mean"][row])
+    mean = gpflow.mean_functions.Constant(level)
     return gpflow.models.GPR(data, gpflow.kernels.SquaredExponential(signal, length), mean, noise)
 
 
@@ -41,7 +41,7 @@ def test_gp_equals_stock_gpflow_on_the_raw_scans(fitted, row):
     np.testing.assert_allclose(ours["mean"], mean[:, 0], atol=1e-5)
     np.testing.assert_allclose(ours["variance"], variance[:, 0], rtol=1e-5)
     np.testing.assert_allclose(ours["survey_variance"], stock.predict_f(PLACES)[1][:, 0], rtol=1e-5)
-    evidences = gp.log_marginal_likelihoods(radio_map.floors[0].parameters)
+    evidences = gpfp.GP().log_marginal_likelihoods(radio_map.floors[0].parameters)
     assert evidences[row] == pytest.approx(float(stock.log_marginal_likelihood()), abs=1e-4)
 
 
@@ -68,22 +68,29 @@ def statistics_of(table):
     return PointStatistics.of(survey.xy, survey.readings)
 
 
-@pytest.mark.parametrize("core", [gp.CORE, hgp.CORE])
-def test_the_gradient_equals_finite_differences(building, core):
-    floor = statistics_of(building(25, 3))
-    problems = Problems.of([(floor, np.zeros(25, int), np.full(16, -70.0), np.zeros(16, int))])
-    logs, active = np.log([[6.0, 60.0, 2.0, 9.0]]), np.ones(1, bool)
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        gpflow.kernels.SquaredExponential(60, 6),
+        gpflow.kernels.Matern12(60, 6),
+        gpflow.kernels.Matern32(9, [3, 5]) * gpflow.kernels.RationalQuadratic(7, 8) + gpflow.kernels.Linear(0.01),
+    ],
+)
+def test_the_gradient_equals_finite_differences(building, kernel):
+    problems = Problems.of([statistics_of(building(25, 3))], [np.zeros(25, int)])
+    scoring, active = gpfp.GP(kernel, gpfp.PathLoss((9, 4))).scoring, np.arange(16) == 2
+    rows = np.tile([*scoring.kernel.given, np.log(2), np.log(9), *scoring.mean.given], (16, 1))
     steps = [
-        evidence(core, problems, logs + h, active)[0] - evidence(core, problems, logs - h, active)[0]
-        for h in np.eye(4) * 1e-5
+        scoring.evidence(problems, rows + h, active).value[2] - scoring.evidence(problems, rows - h, active).value[2]
+        for h in np.eye(rows.shape[1]) * 1e-5
     ]
-    np.testing.assert_allclose(evidence(core, problems, logs, active)[1][0], np.ravel(steps) / 2e-5, rtol=1e-4)
+    np.testing.assert_allclose(scoring.evidence(problems, rows, active).gradient[2], np.ravel(steps) / 2e-5, rtol=1e-4)
 
 
 def regression(floor, usual_size):
     noise = 2 + 9 * np.random.default_rng(0).random(len(floor.ap)) / floor.count
-    one = np.ones(floor.ap_count)
-    return Regression(hgp.CORE, floor, split_floor(floor, usual_size), floor.mean + 80, noise, 30 * one, 200 * one)
+    kernel, rows = Kernel(gpflow.kernels.Matern12()), np.log([[30.0, 200.0]] * floor.ap_count)
+    return Regression(kernel, rows, floor, split_floor(floor, usual_size), floor.mean + 80, noise)
 
 
 def test_the_heteroscedastic_posterior_and_its_held_out_residuals_equal_gpflows(building):
