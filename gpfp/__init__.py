@@ -6,3 +6,4 @@ The names are listed in __init__.pyi and imported when first used, so that only 
 import lazy_loader
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__.remove("sklearn")  # an extra, which `from gpfp import *` must not need

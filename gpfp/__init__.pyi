@@ -1,3 +1,4 @@
+from . import sklearn as sklearn
 from .analysis.comparison import compare as compare
 from .analysis.levene import levene_table as levene_table
 from .analysis.metrics import evaluate as evaluate
@@ -9,16 +10,18 @@ from .core.errors import InputError as InputError
 from .core.radio_map import RadioMap as RadioMap
 from .core.radio_map import load as load
 from .core.survey import Survey as Survey
+from .core.tuning import Tuning as Tuning
 from .mapping.fitting import fit as fit
 from .mapping.importing import import_map as import_map
 from .mapping.prediction import as_gpflow as as_gpflow
 from .mapping.prediction import hyperparameters as hyperparameters
 from .mapping.prediction import predict as predict
+from .mapping.sampling import sample as sample
 from .models.custom import CustomModel as CustomModel
 from .models.dgp import DeepGP as DeepGP
 from .models.gp import GP as GP
 from .models.hgp import HeteroscedasticGP as HeteroscedasticGP
-from .models.means import PathLoss as PathLoss
+from .models.path_loss import PathLoss as PathLoss
 from .plots.fix_plots import plot_errors as plot_errors
 from .plots.fix_plots import plot_posterior as plot_posterior
 from .plots.fix_plots import plot_track as plot_track

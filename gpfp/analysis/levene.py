@@ -27,7 +27,15 @@ IN_BINS = (
 
 
 def levene_table(source: Source, **reading: Any) -> pd.DataFrame:
-    """One row for each AP that can be tested. `attrs["method"]` says how the groups were formed."""
+    """Test each AP for equal spread from place to place. ``attrs["method"]`` says how readings were grouped.
+
+    Args:
+        source: A path, a DataFrame or a Survey.
+        **reading: The options of `read_survey`.
+
+    >>> "heteroscedastic" in gpfp.levene_table(survey)
+    True
+    """
     readings, method = grouped_readings(survey := read_survey(source, **reading))
     table = brown_forsythe(readings)
     table.insert(0, "ap", np.array(survey.aps, dtype=object)[table.index.to_numpy(int)])

@@ -1,6 +1,6 @@
 """How good fixes and predicted readings are."""
 
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,13 @@ from gpfp.positioning.heard import Matcher
 from gpfp.readers import Source, read_points, read_survey
 
 Z90 = 1.6448536269514722
+# The IPIN competitions' penalties.
+IPIN_FLOOR_METRES, IPIN_BUILDING_METRES = 15.0, 50.0
 
 
 def fix_errors(fixes: Source, truth: Source, **reading: Any) -> pd.DataFrame:
-    """A row a scan: the 2-D `error`, NaN without a fix; `radius90` and `right_floor` if they are known.
+    """A row a scan: the true place, the fix's `dx`, `dy` and 2-D `error`, which are NaN without a fix, and
+    `ipin_error`; and `radius90`, `right_floor` and `floors_off` if they are known.
 
     Rows pair by `id` if both tables have the same distinct ids, else by order. `reading` applies to the truth.
     """
@@ -31,12 +34,21 @@ def fix_errors(fixes: Source, truth: Source, **reading: Any) -> pd.DataFrame:
         true = true.iloc[order].reset_index(drop=True)
     if (unplaced := true[["x", "y"]].isna().any(axis=1)).any():
         raise InputError(f"scan {unplaced.argmax() + 1} of the truth has no position")
-    table = pd.DataFrame({"error": np.hypot(found["x"] - true["x"], found["y"] - true["y"])})
+    table = true[[name for name in ("id", "trajectory", "time", "x", "y", *FLOOR_COLUMNS) if name in true]]
+    table = table.assign(dx=found["x"] - true["x"], dy=found["y"] - true["y"])
+    table["error"] = table["ipin_error"] = np.hypot(table["dx"], table["dy"])
     _check_scale(*(part.loc[table["error"].notna(), ["x", "y"]].to_numpy(float) for part in (found, true)))
     if "radius90" in found and found["radius90"].notna().any():
         table["radius90"] = found["radius90"]
     if labels := [name for name in FLOOR_COLUMNS if name in found and name in true]:
         table["right_floor"] = (floor_keys(found[labels]) == floor_keys(true[labels])).all(axis=1)
+        wrong = floor_keys(found[labels]) != floor_keys(true[labels])
+        if "floor" in labels:  # floors that have names and not numbers are one apart
+            apart = pd.to_numeric(found["floor"], errors="coerce") - pd.to_numeric(true["floor"], errors="coerce")
+            table["floors_off"] = apart.astype(float).abs().fillna(1.0) * wrong["floor"]
+        table["ipin_error"] += IPIN_FLOOR_METRES * table.get("floors_off", 0) + IPIN_BUILDING_METRES * wrong.get(
+            "building", 0
+        )
     return table
 
 
@@ -49,13 +61,47 @@ def _check_scale(found: np.ndarray, true: np.ndarray) -> None:
             raise InputError(f"the fixes are about {scale:.2g} times the true positions; give the survey's --scale")
 
 
-def evaluate(fixes: Source, truth: Source, **reading: Any) -> dict[str, float]:
-    """Error, floor and calibration figures. Errors are 2-D, in metres, over the scans that have a fix."""
+@overload
+def evaluate(fixes: Source, truth: Source, *, per_scan: Literal[False] = False, **reading: Any) -> dict[str, float]: ...
+@overload
+def evaluate(fixes: Source, truth: Source, *, per_scan: Literal[True], **reading: Any) -> pd.DataFrame: ...
+def evaluate(
+    fixes: Source, truth: Source, *, per_scan: bool = False, **reading: Any
+) -> dict[str, float] | pd.DataFrame:
+    """Compare fixes with the true positions. Errors are 2-D, in metres, over the scans that have a fix.
+
+    The figures are the `mean`, `median`, `rmse`, `p75` and `p95` of the error; `ipin_score`, the 75th percentile of
+    the error plus 15 m a floor and 50 m for the wrong building; how `radius90` held; and ISO/IEC 18305's horizontal
+    figures: `cep`, `ce95`, `bias_x`, `bias_y`, `bias`, `covariance_xx`, `covariance_xy`, `covariance_yy`,
+    `error_variance` and `floor_hit_rate`.
+
+    Args:
+        fixes: A table of fixes, or its path.
+        truth: The same scans with their true positions. Rows pair by `id` if both have distinct ones, else by order.
+        per_scan: Give a DataFrame with each scan's error, and not the figures.
+        **reading: The options of `read_survey`, for the truth.
+
+    >>> fixes, truth = pd.DataFrame({"x": [3, 9], "y": [4, 2]}), pd.DataFrame({"x": [0, 9], "y": [0, 1]})
+    >>> gpfp.evaluate(fixes, truth)["mean"]
+    3.0
+    >>> gpfp.evaluate(fixes, truth, per_scan=True)["error"].tolist()
+    [5.0, 1.0]
+    """
     table = fix_errors(fixes, truth, **reading)
+    return table if per_scan else figures_of(table)
+
+
+def figures_of(table: pd.DataFrame) -> dict[str, float]:
+    """From the table of `fix_errors`."""
     error = table["error"].dropna()
     figures: dict[str, float] = {"scans": len(table), "without_fix": len(table) - len(error)}
     figures |= {"mean": error.mean(), "median": error.median(), "rmse": np.sqrt((error**2).mean())}
     figures |= {"p75": error.quantile(0.75), "p95": error.quantile(0.95)}
+    figures |= {"ipin_score": table["ipin_error"].quantile(0.75), "cep": figures["median"], "ce95": figures["p95"]}
+    bias, off = table[["dx", "dy"]].mean(), table[["dx", "dy"]] - table[["dx", "dy"]].mean()
+    figures |= {"bias_x": bias["dx"], "bias_y": bias["dy"], "bias": np.hypot(*bias)}
+    figures |= {f"covariance_{a}{b}": (off[f"d{a}"] * off[f"d{b}"]).mean() for a, b in ("xx", "xy", "yy")}
+    figures["error_variance"] = error.var(ddof=0)
     if "right_floor" in table:
         figures["floor_hit_rate"] = table["right_floor"].mean()
     if "radius90" in table:

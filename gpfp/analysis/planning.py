@@ -12,9 +12,11 @@ from gpfp.analysis.expected_error import error_maps
 from gpfp.core.errors import InputError
 from gpfp.core.floor_map import FloorMap
 from gpfp.core.geometry import diameter
-from gpfp.core.radio_map import RadioMap
+from gpfp.core.outputs import PathLike
+from gpfp.core.radio_map import RadioMap, as_map
 from gpfp.core.repeats import distinct_rows
-from gpfp.readers import Source, read_points, to_degrees
+from gpfp.mapping.prediction import read_places
+from gpfp.readers import Options, Source, to_degrees
 
 MOST_PLACES = 2000
 """On a floor. Of more, a random sample is weighed."""
@@ -48,8 +50,8 @@ class SurveyPlan:
 
     def at(self, points: Source) -> pd.DataFrame:
         """The rows of `cells` that are nearest to some points."""
-        table, floors = _positions(self.radio_map, points), self.radio_map.floors
-        floor_indices, xy = self.radio_map.floor_indices_of(table), table[["x", "y"]].to_numpy(float)
+        (table, floor_indices), floors = read_places(self.radio_map, points), self.radio_map.floors
+        xy = table[["x", "y"]].to_numpy(float)
         rows = self.radio_map.cell_starts[floor_indices]
         for floor_index in np.unique(floor_indices):
             rows[floor_indices == floor_index] += KDTree(floors[floor_index].cells).query(
@@ -78,17 +80,25 @@ class SurveyPlan:
 
 
 def plan(
-    radio_map: RadioMap, count: int = 20, candidates: Source | None = None, seed: int = 0, **reading: Any
+    radio_map: RadioMap | PathLike, count: int = 20, candidates: Source | None = None, seed: int = 0, **reading: Any
 ) -> SurveyPlan:
     """The error to expect at each cell, and up to `count` points that would lower it most.
 
-    `candidates` is a table of the places that can be surveyed and that matter; by default, the map's cells.
-    An imported map has no survey to add to, and gets no points.
+    Args:
+        radio_map: A map, or the path of its file. An imported map has no survey to add to, and gets no points.
+        count: The most points to list.
+        candidates: A table of the places that can be surveyed and that matter. By default, the map's cells.
+        seed: Decides the scans that are drawn from the map.
+        **reading: The options of `read_survey`.
+
+    >>> len(gpfp.plan(radio_map, count=3).points)
+    3
     """
     if count < 0 or seed < 0:
         raise InputError(f"the number of points and the seed must be 0 or more, not {min(count, seed)}")
-    table = None if candidates is None else _positions(radio_map, candidates, **reading)
-    floor_indices = None if table is None else radio_map.floor_indices_of(table)
+    Options.checked(reading)
+    radio_map = as_map(radio_map)
+    table, floor_indices = (None, None) if candidates is None else read_places(radio_map, candidates, **reading)
     maps, random, floors = error_maps(radio_map, seed), np.random.default_rng(seed), {}
     for floor_index, floor in enumerate(radio_map.floors):
         given = (
@@ -155,10 +165,3 @@ class _Places:
     def _gains(self, places: np.ndarray) -> np.ndarray:
         """For each candidate, the error that it would remove at these places."""
         return self.weight[places] @ np.maximum(self.gap[places, None] - cdist(self.xy[places], self.xy), 0)
-
-
-def _positions(radio_map: RadioMap, points: Source, **reading: Any) -> pd.DataFrame:
-    table = read_points(points, radio_map.conventions, **reading)
-    if (empty := table[["x", "y"]].isna().any(axis=1)).any():
-        raise InputError(f"point {empty.argmax() + 1} has no position")
-    return table

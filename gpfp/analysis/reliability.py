@@ -1,23 +1,29 @@
 """Do a map's probabilities hold? Calibration of readings and of positions, and predicted against observed spread."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
 from gpfp.analysis.metrics import reading_scores
 from gpfp.core.errors import InputError
-from gpfp.core.radio_map import RadioMap
+from gpfp.core.outputs import PathLike
+from gpfp.core.radio_map import RadioMap, as_map
 from gpfp.core.survey import Survey
 from gpfp.mapping.prediction import on_grid
 from gpfp.positioning.positioner import Positioner
+from gpfp.readers import Source, read_survey
 
 CLAIMS = np.linspace(0, 1, 21).round(2)
 MOST_POSTERIORS = 1500
 SPREAD_BINS, READINGS_A_BIN = 12, 30
 
 
-def as_read(fixes: pd.DataFrame) -> Survey:
+def as_read(fixes: Source) -> Source:
     """Our own table of fixes, in a form that the metrics take as it is instead of reading it like a user's file."""
+    if not isinstance(fixes, pd.DataFrame):
+        return fixes
     return Survey(fixes.reset_index(drop=True), sparse.csr_array((len(fixes), 0)), ())
 
 
@@ -34,11 +40,24 @@ def on_mapped_floors(radio_map: RadioMap, scans: Survey) -> np.ndarray:
     return numbers[floor_index]
 
 
-def score_readings(radio_map: RadioMap, scans: Survey, from_grid: bool = False) -> pd.DataFrame:
-    """`reading_scores` of the scans on the map's floors, with `claim`: the narrowest central interval that holds each.
+def score_readings(
+    radio_map: RadioMap | PathLike, scans: Source, from_grid: bool = False, **reading: Any
+) -> pd.DataFrame:
+    """Score a map's mean and variance on labelled scans, with a row for each reading that it can predict.
 
-    `from_grid` interpolates between cells, and so needs no TensorFlow.
+    The columns are the `scan`'s number, `ap`, `rss`, the predicted `mean` and `variance`, the standard score `z`,
+    `log_density`, and `claim`: the probability of the narrowest central interval that holds the reading.
+
+    Args:
+        radio_map: A map, or the path of its file.
+        scans: A path, a DataFrame or a Survey, with true positions.
+        from_grid: Interpolate between cells, which needs no TensorFlow.
+        **reading: The options of `read_survey`.
+
+    >>> share_inside = (gpfp.score_readings(radio_map, test)["claim"] < 0.9).mean()
     """
+    radio_map = as_map(radio_map)
+    scans = read_survey(scans, radio_map.conventions, **reading)
     rows = np.flatnonzero(on_mapped_floors(radio_map, scans) >= 0)
     table = reading_scores(on_grid(radio_map) if from_grid else radio_map, scans.take(rows))
     return with_variance(table.assign(scan=rows[table["scan"]]), table["variance"])
@@ -51,10 +70,26 @@ def with_variance(readings: pd.DataFrame, variance: pd.Series | float) -> pd.Dat
     return readings.assign(variance=variance, z=z, log_density=density, claim=special.erf(z.abs() / np.sqrt(2)))
 
 
-def score_posteriors(positioner: Positioner, scans: Survey, seed: int = 0) -> pd.DataFrame:
-    """For a sample of the scans: `claim`, the posterior's mass that is nearer to the fix than the truth is;
-    and `log_density`, per m² at the true position."""
+def score_posteriors(
+    positioner: Positioner | RadioMap | PathLike, scans: Source, seed: int = 0, **reading: Any
+) -> pd.DataFrame:
+    """Score the posteriors of up to 1,500 labelled scans.
+
+    The columns are the `scan`'s number; `claim`, the posterior's mass that is nearer to the fix than the truth is;
+    and `log_density`, per m² at the true position.
+
+    Args:
+        positioner: A Positioner, or a map for the default one.
+        scans: A path, a DataFrame or a Survey, with true positions.
+        seed: Decides which scans are scored.
+        **reading: The options of `read_survey`.
+
+    >>> list(gpfp.score_posteriors(radio_map, test))
+    ['scan', 'claim', 'log_density']
+    """
+    positioner = positioner if isinstance(positioner, Positioner) else Positioner(positioner)
     radio_map, random = positioner.map, np.random.default_rng(seed)
+    scans = read_survey(scans, radio_map.conventions, **reading)
     floor_index = on_mapped_floors(radio_map, scans)
     rows = np.sort(random.permutation(np.flatnonzero(floor_index >= 0))[:MOST_POSTERIORS])
     heard, truth, floor_index = positioner.read(scans.take(rows))[1], scans.xy[rows], floor_index[rows]
@@ -63,7 +98,7 @@ def score_posteriors(positioner: Positioner, scans: Survey, seed: int = 0) -> pd
     scores = np.full((len(rows), 2), np.nan)
     for chunk in positioner.chunks(heard):
         blocks = positioner.log_posterior(heard.take(chunk))
-        logs = positioner.joined(blocks, len(chunk))
+        logs = np.log(positioner.on_cells(blocks, len(chunk)) + 1e-300)
         for row, fix, log in zip(
             chunk, positioner.fix_maker.from_blocks(blocks, len(chunk)).xy @ [1, 1j], logs, strict=True
         ):

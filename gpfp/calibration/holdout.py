@@ -1,53 +1,82 @@
 """Splitting a survey so that no held-out scan has a near copy on the other side."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from gpfp.core.choices import check_count
 from gpfp.core.errors import InputError
-from gpfp.core.geometry import diameter
+from gpfp.core.geometry import diameter, merged_positions
+from gpfp.core.repeats import first_of_equal_scans
 from gpfp.core.survey import Survey
+from gpfp.core.tuning import SurveyTuning
+from gpfp.readers import Source, read_survey
 
 # Points nearer than this share their multipath, and often their minute: they are repeats of each other.
 NEIGHBOURHOOD_METRES = 5.0
-FEWEST_WALKS = 10
+FEWEST_WALKS, STRETCHES = 10, 30
+WALKS, STRETCHES_OF_WALKS, POINTS = "walks", "stretches of walks", "points"
 
 
 class Groups(NamedTuple):
     number: np.ndarray
     """[scans] from 0."""
     kind: str
-    """"walks", "stretches of walks" or "points"."""
+    """WALKS, STRETCHES_OF_WALKS or POINTS."""
 
     @property
     def size(self) -> int:
         return int(self.number.max()) + 1
 
 
-def scan_groups(survey: Survey, fewest_walks: int = FEWEST_WALKS) -> Groups:
-    """Whole walks; long stretches of them if there are few; without walks, whole points with their neighbours."""
+def scan_groups(
+    survey: Survey, fewest_walks: int = FEWEST_WALKS, point_xy: np.ndarray | None = None, may_cut_walks: bool = True
+) -> Groups:
+    """Whole walks; stretches of them if there are few; without walks, whole points with their neighbours.
+
+    Unless `may_cut_walks` is off, walks of very unequal lengths are cut too. A copy of a scan is
+    in that scan's group. `point_xy` is `merged_positions`, if it is at hand.
+    """
+    floor_index = survey.floors()[0]
+    xy = merged_positions(survey.xy, floor_index, SurveyTuning.point_radius) if point_xy is None else point_xy
+    size = float(np.median([diameter(xy[floor_index == number]) for number in range(floor_index.max() + 1)]))
+    groups = _along_walks(survey, xy, size, fewest_walks, may_cut_walks)
+    if groups is None:
+        side = min(NEIGHBOURHOOD_METRES, size / 12) or 1.0
+        # The lines keep clear of round coordinates, where a centimetre would move a point across.
+        squares = np.floor((xy - xy.min(axis=0)) / side + 1 / np.pi).astype(np.int64)
+        groups = Groups(np.unique(np.column_stack([floor_index, squares]), axis=0, return_inverse=True)[1], POINTS)
+    return Groups(pd.factorize(groups.number.ravel()[first_of_equal_scans(survey)])[0], groups.kind)
+
+
+def _along_walks(survey: Survey, xy: np.ndarray, size: float, fewest_walks: int, may_cut: bool) -> Groups | None:
     scans = survey.scans
-    if "trajectory" in scans and scans["trajectory"].notna().all():
-        walk = pd.Series(scans["trajectory"].factorize()[0])
-        sizes = np.bincount(walk)
-        places = scans.groupby(walk)[["x", "y"]].nunique().max(axis=1)
-        # Otherwise the column names visits to points, and another visit would be a repeat.
-        if places.median() > 1:
-            if len(sizes) >= fewest_walks and sizes.max() <= 2 * len(survey) / fewest_walks:
-                return Groups(walk.to_numpy(), "walks")
-            order = scans["time"].fillna(0) if "time" in scans else pd.Series(range(len(survey)))
-            stretch = (order.groupby(walk).rank(method="first") - 1) // max(5, len(survey) // 20)
-            return Groups(walk.groupby([walk, stretch]).ngroup().to_numpy(), "stretches of walks")
-    floor_index, xy = survey.floors()[0], survey.xy
-    side = (
-        min(
-            NEIGHBOURHOOD_METRES, np.median([diameter(xy[floor_index == n]) for n in range(floor_index.max() + 1)]) / 12
+    named = "trajectory" in scans and scans["trajectory"].notna().all()
+    if not named and ("time" not in scans or scans["time"].isna().any() or scans["time"].nunique() < len(scans) / 4):
+        return None
+    key = "trajectory" if named else "device"
+    walk = scans[key].factorize()[0] if key in scans else np.zeros(len(scans), int)
+    order = np.lexsort([scans["time"].fillna(0) if "time" in scans else np.arange(len(scans)), walk])
+    same_walk = np.diff(walk[order], prepend=-2) == 0
+    step = np.hypot(*np.diff(xy[order], axis=0, prepend=xy[order[:1]]).T) * same_walk
+    if named:  # the column may name visits to points, and another visit would be a repeat
+        is_walk = np.median(np.bincount(walk[order], step)) > 0
+    else:  # a walker takes a scan or two at a point, and then a short step
+        scans_a_stop = np.diff(np.flatnonzero(step))
+        is_walk = (
+            len(scans_a_stop) >= STRETCHES and np.median(scans_a_stop) <= 3 and np.median(step[step > 0]) < size / 30
         )
-        or 1.0
-    )
-    squares = pd.DataFrame(np.floor((xy - xy.min(axis=0)) / side)).assign(floor_index=floor_index)
-    return Groups(squares.groupby(list(squares.columns)).ngroup().to_numpy(), "points")
+    if not is_walk:
+        return None
+    metres = np.bincount(walk[order] + 1, step := np.minimum(step, size / 10))
+    even = metres.max() <= 2 * metres.sum() / fewest_walks
+    if named and np.count_nonzero(metres) >= fewest_walks and (even or not may_cut):
+        return Groups(walk, WALKS)
+    # Stretches are of equal length and not of equally many scans, so a long stop is one place.
+    stretch = np.empty(len(scans), int)
+    stretch[order] = np.cumsum(~same_walk) * (STRETCHES + 1) + np.cumsum(step) // (metres.sum() / STRETCHES * 1.001)
+    return Groups(stretch, STRETCHES_OF_WALKS)
 
 
 def fold_numbers(groups: Groups, folds: int, seed: int) -> np.ndarray:
@@ -55,11 +84,23 @@ def fold_numbers(groups: Groups, folds: int, seed: int) -> np.ndarray:
     return (np.random.default_rng(seed).permutation(groups.size) % folds)[groups.number]
 
 
-def split(survey: Survey, share: float = 0.2, seed: int = 0) -> tuple[Survey, Survey]:
-    """A training and a test survey, the second with about this share of the walks or points, each whole."""
+def split(survey: Source, share: float = 0.2, seed: int = 0, **reading: Any) -> tuple[Survey, Survey]:
+    """Split a survey into a training and a test survey, keeping each walk or point whole.
+
+    Args:
+        survey: A path, a DataFrame or a Survey.
+        share: About this share of the walks or points go to the test survey.
+        seed: Decides which ones.
+        **reading: The options of `read_survey`.
+
+    >>> train, held_out = gpfp.split(survey, share=0.25)
+    >>> len(train) + len(held_out) == len(survey)
+    True
+    """
     if not 0 < share < 1:
         raise InputError(f"the share to hold out must be between 0 and 1, not {share}")
-    groups = scan_groups(survey, fewest_walks=2)
+    check_count("the seed", seed, 0)
+    groups = scan_groups(survey := read_survey(survey, **reading), fewest_walks=2)
     if groups.size < 2:
         raise InputError("the survey has only one point, so none can be held out")
     order = np.random.default_rng(seed).permutation(groups.size)

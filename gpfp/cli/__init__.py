@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from gpfp.core.errors import InputError
+from gpfp.core.errors import InputError, command_line
 
 COMMANDS = ("simulations", "surveys", "maps", "fixes", "reports")
 
@@ -24,6 +24,7 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+@command_line()
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     log = logging.getLogger("gpfp")

@@ -4,7 +4,6 @@ import argparse
 import json
 import logging
 import math
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpfp.cli.parsing import Commands, add_command, add_output
@@ -26,6 +25,16 @@ FIGURES = {
     "rmse": ("RMSE", "{:.2f} m"),
     "p75": ("75th percentile", "{:.2f} m"),
     "p95": ("95th percentile", "{:.2f} m"),
+    "ipin_score": ("IPIN score", "{:.2f} m"),
+    "cep": ("ISO 18305 CEP", "{:.2f} m"),
+    "ce95": ("ISO 18305 CE95", "{:.2f} m"),
+    "bias_x": ("Mean error along x", "{:.2f} m"),
+    "bias_y": ("Mean error along y", "{:.2f} m"),
+    "bias": ("Length of the mean error vector", "{:.2f} m"),
+    "covariance_xx": ("Variance along x", "{:.2f} m2"),
+    "covariance_xy": ("Covariance of x and y", "{:.2f} m2"),
+    "covariance_yy": ("Variance along y", "{:.2f} m2"),
+    "error_variance": ("Variance of the error's length", "{:.2f} m2"),
     "floor_hit_rate": ("Floor hit rate", "{:.1%}"),
     "inside_radius90": ("Inside radius90", "{:.1%}"),
     "median_radius90": ("Median radius90", "{:.2f} m"),
@@ -56,6 +65,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("fixes", metavar="FIXES")
     parser.add_argument("truth", metavar="TRUTH", help="the same scans with their true positions")
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("-o", "--per-scan", metavar="ERRORS.csv", help="also write each scan's error")
     add_reading_options(parser)
 
 
@@ -82,22 +92,25 @@ def track(options: argparse.Namespace) -> None:
 
 def knn(options: argparse.Namespace) -> None:
     """Position each scan by its k nearest neighbours."""
-    from gpfp.core.radio_map import load
     from gpfp.positioning.knn import knn
 
     _check(options, [])
-    source = load(options.map) if Path(options.map).suffix.lower() == ".nc" else options.map
     choices = options.k, options.metric, options.prior, not options.unweighted
-    _write(knn(source, options.scans, *choices, **reading_options(options)), options.out)
+    _write(knn(options.map, options.scans, *choices, **reading_options(options)), options.out)
 
 
 def evaluate(options: argparse.Namespace) -> None:
     """Compare fixes with the true positions."""
-    from gpfp.analysis.metrics import evaluate
+    from gpfp.analysis.metrics import figures_of, fix_errors
+    from gpfp.core.outputs import check_output, write_csv
 
-    figures = evaluate(options.fixes, options.truth, **reading_options(options))
+    if options.per_scan:
+        check_output(options.per_scan, [options.fixes, options.truth, options.positions])
+    figures = figures_of(table := fix_errors(options.fixes, options.truth, **reading_options(options)))
     if figures["without_fix"] == figures["scans"]:
         raise InputError(f"{options.fixes} has no fix")
+    if options.per_scan:
+        write_csv(table.round(4), options.per_scan)
     if options.json:
         print(json.dumps({name: None if math.isnan(value) else value for name, value in figures.items()}, indent=2))
     else:

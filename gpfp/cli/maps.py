@@ -8,6 +8,7 @@ from gpfp.cli.floor_plans import add_plan_options, plan_files, read_plans
 from gpfp.cli.parsing import Commands, add_command, add_output
 from gpfp.cli.reading import add_reading_options, reading_options
 from gpfp.core.choices import KERNELS, MEANS, MODELS, NOISES
+from gpfp.core.errors import InputError
 
 log = logging.getLogger("gpfp")
 
@@ -25,6 +26,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--layers", type=int, default=2, metavar="N", help="of dgp: 1, 2 (default) or 3")
     parser.add_argument("--noise", choices=NOISES, default=NOISES[0], help="dgp's output noise (default: %(default)s)")
     parser.add_argument("--no-calibrate", action="store_true", help="skip the held-out fits; use cautious settings")
+    parser.add_argument("--hyperparameters", metavar="TABLE.csv", help="also write each AP's fitted hyperparameters")
     add_plan_options(parser)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="fit the floors on this Dask cluster")
     add_reading_options(parser)
@@ -33,6 +35,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("grid", metavar="GRID", help="the plain layout with a row a cell, or a RadioLocSeer folder")
     add_output(parser, "MAP.nc")
     parser.add_argument("--noise-variance", type=float, metavar="V", help="of a reading, in dB²")
+    parser.add_argument("--variance", metavar="GRID", help="a variance for each AP and cell, laid out like the means")
     parser.add_argument("--labelled", metavar="SCANS", help="scans with true positions, to learn the mismatch from")
     parser.add_argument("--noise-floor", type=float, metavar="DBM", help="what empty cells read (default: the lowest)")
     group = parser.add_argument_group("a RadioLocSeer folder")
@@ -51,11 +54,15 @@ def add_commands(commands: Commands) -> None:
 
 def fit(options: argparse.Namespace) -> None:
     """Fit radio maps for all APs and floors of a survey."""
-    from gpfp.core.outputs import check_output
-    from gpfp.mapping import fitting
+    from gpfp.core.outputs import check_output, write_csv
+    from gpfp.mapping import fitting, prediction
     from gpfp.readers import read_survey
 
-    check_output(options.out, [options.survey, options.positions, *plan_files(options).values()])
+    check_output(options.out, inputs := [options.survey, options.positions, *plan_files(options).values()])
+    if options.hyperparameters:
+        check_output(options.hyperparameters, inputs)
+        if Path(options.hyperparameters).resolve() == Path(options.out).resolve():
+            raise InputError("the map and the hyperparameters each need a file name of their own")
     survey = read_survey(options.survey, **reading_options(options))
     radio_map = fitting.fit(
         survey,
@@ -71,7 +78,9 @@ def fit(options: argparse.Namespace) -> None:
         scheduler=options.scheduler,
     )
     radio_map.save(options.out)
-    log.info("Wrote %s.", options.out)
+    if options.hyperparameters:
+        write_csv(prediction.hyperparameters(radio_map), options.hyperparameters)
+    log.info("Wrote %s.", " and ".join(filter(None, [options.out, options.hyperparameters])))
 
 
 def import_(options: argparse.Namespace) -> None:
@@ -79,7 +88,7 @@ def import_(options: argparse.Namespace) -> None:
     from gpfp.core.outputs import check_output
     from gpfp.mapping.importing import import_map
 
-    check_output(options.out, [options.grid, options.labelled])
+    check_output(options.out, [options.grid, options.labelled, options.variance])
     source, floor = options.grid, options.noise_floor
     if Path(source).is_dir():
         from gpfp.datasets.city_maps import FLOOR_DB
@@ -90,7 +99,9 @@ def import_(options: argparse.Namespace) -> None:
         log.info(
             "Took grey 0 for %g dBm and 255 for %g; see --noise-floor, --range-db.", floor, floor + options.range_db
         )
-    radio_map = import_map(source, options.noise_variance, options.labelled, floor, **reading_options(options))
+    radio_map = import_map(
+        source, options.noise_variance, options.labelled, floor, options.variance, **reading_options(options)
+    )
     radio_map.save(options.out)
     log.info("Wrote %s: %r, with a noise floor of %g dBm.", options.out, radio_map, radio_map.weak)
 

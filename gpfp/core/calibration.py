@@ -5,29 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 
-TERMS = ("absolute", "relative", "spread", "heard", "count", "silent", "likeness")
-"""The terms of the calibrated likelihood; `positioning.calibrated` defines them."""
-USUAL_WEIGHTS = (0.25, 1.05, 1.1, 1.2, 0.4, 0.65, 0.4)
-USUAL_PRIOR_WEIGHTS = (0.7, 0.6)
-
 
 @dataclass(frozen=True)
 class Calibration:
     """The defaults are the cautious settings of a survey that is too small to hold scans out."""
 
-    weights: tuple[float, ...] = tuple(0.6 * weight for weight in USUAL_WEIGHTS)
-    """Of TERMS. Their overall size is the inverse temperature."""
-    prior_weights: tuple[float, ...] = USUAL_PRIOR_WEIGHTS
-    """Of the survey's density and of the surveyed area."""
-    inflation: float = 1.5
-    """The variance of a held-out reading over the map's noise variance."""
-    radius_factor: float = 2.2
-    """radius90 over the posterior's mean distance from the fix."""
+    radius_weights: tuple[float, ...] = ()
+    """The survey's own, in the place of `FixTuning.radius_weights`."""
     worst_misfit: float = 6.0
-    worst_unlikeness: float = 0.7
-    """A scan beyond either of these fits nowhere; `positioning.fit_check` defines them."""
-    track_radius_factor: float = 1.3
-    """On radius90, along a track."""
+    """A scan fits nowhere if its readings' mean squared standard score is above this."""
+    outskirts_odds: tuple[float, float] = (0.0, 3.0)
+    """The log odds of the outskirts at which the radius starts to widen, and above which the fix is flagged."""
+    track_radius_factor: float = 2.9
+    """Along a track, radius90 over the geometric mean of the posterior's spread and the usual error."""
     speed: float | None = None
     """Of the survey's walks, in m/s."""
     held_out: dict[str, Any] = field(default_factory=dict)

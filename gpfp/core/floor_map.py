@@ -1,16 +1,16 @@
 """FloorMap: one floor of a RadioMap."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from gpfp.core.floor_plan import FloorPlan
 
-
-def strength(rss: np.ndarray, weak: float) -> np.ndarray:
-    """A reading in dB above silence, which is taken to be a little below a weak reading."""
-    return np.maximum(rss - (weak - 5), 0)
+MAPS = {"mean": "dBm", "variance": "dB2", "noise_variance": "dB2", "detection": "1"}
+"""The arrays over APs and cells, with their units."""
+CELL_VALUES = {"density": "1", "outside": "m", "area": "m2", "prior": "1"}
+SURVEY_ARRAYS = ("points", "point_detection", "nearest", "nearest_weight")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +34,44 @@ class FloorMap:
     """[C] the log of how many survey points are near."""
     outside: np.ndarray
     """[C] metres to the surveyed area."""
+    area: np.ndarray
+    """[C] the ground that each stands for, in m²."""
+    prior: np.ndarray
+    """[C] the map's own prior, as log weights."""
     points: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
     """[P, 2] where the survey's scans were taken."""
-    fingerprints: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
-    """[A, P] each AP's mean `strength` at each point, with 0 for the scans that did not hear it."""
+    point_detection: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    """[A, P] the share of each point's own scans that heard the AP."""
     nearest: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int32))
-    """[C, 8] the points nearest to each cell."""
+    """[C, a few] the points nearest to each cell."""
+    nearest_weight: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    """[C, a few] their shares in an average."""
     parameters: dict[str, np.ndarray] = field(default_factory=dict)
     """The fitted model."""
     plan: FloorPlan | None = None
+    with_all_places: "FloorMap | None" = None
+    """See `places`."""
+
+    @classmethod
+    def unsurveyed(cls, label: dict[str, Any], cells: np.ndarray, *maps: np.ndarray, **rest: Any) -> Self:
+        """From the four MAPS of all APs, for a floor that has no survey and so no prior of its own."""
+        nothing = np.zeros(len(cells), np.float32)
+        values = dict(zip(MAPS, maps, strict=True)) | dict.fromkeys(CELL_VALUES, nothing) | {"area": nothing + 1}
+        return cls(label, cells, np.arange(len(maps[0])), **values, **rest)
+
+    @property
+    def places(self) -> "FloorMap":
+        """The same floor, at all the places that positioning weighs: the cells, then the survey's points, and then
+        the outskirts, a coarse lattice that goes on where the grid ends."""
+        return self.with_all_places or self
+
+    def cut_to_grid(self, count: int) -> "FloorMap":
+        """The floor whose `places` this is, given its number of cells. The two share their memory."""
+        if count == len(self.cells):
+            return self
+        values = {name: getattr(self, name)[..., :count] for name in (*MAPS, *CELL_VALUES)}
+        values |= {name: getattr(self, name)[:count] for name in ("nearest", "nearest_weight")}
+        return replace(self, cells=self.cells[:count], with_all_places=self, **values)
 
     def __repr__(self) -> str:
         return f"FloorMap({self.name}: {len(self.aps)} APs, {len(self.cells)} cells)"

@@ -1,11 +1,13 @@
 """Maps of format version 1, brought up to date as they are loaded."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpfp.core.floor_map import FloorMap
+from gpfp.core.calibration import Calibration
+from gpfp.core.floor_map import CELL_VALUES, MAPS, FloorMap
+from gpfp.core.repeats import PointStatistics
 
 if TYPE_CHECKING:
     from gpfp.core.radio_map import RadioMap
@@ -21,13 +23,22 @@ def described(description: dict[str, Any], version: int) -> dict[str, Any]:
     settings = {name: old[name] for name in ("model", "seed", "calibrate") if name in old}
     if old:
         settings["recipe"] = {name: old[name] for name in ("layers", "noise") if old["model"] == "dgp"}
+        if old["model"] == "hgp":  # its mean was a constant
+            settings["recipe"] = {"mean_function": {"class": "functions.Constant", "arguments": {"c": 0.0}}}
+    learned = description["calibration"]
+    description["calibration"] = {name: learned[name] for name in ("speed", "held_out")} | {
+        "worst_misfit": max(learned["worst_misfit"], Calibration.worst_misfit),
+        "track_radius_factor": learned["track_radius_factor"] * learned["radius_factor"],
+    }
     description["floors"] = description.pop("levels")
     return description | {"imported": not old, "settings": settings or {"model": "imported"}}
 
 
 def migrated(radio_map: "RadioMap", version: int) -> "RadioMap":
-    if version > 1 or radio_map.imported:
+    if version > 1:
         return radio_map
+    if radio_map.imported:
+        return replace(radio_map, floors=tuple(replace(floor, prior=0 * floor.prior) for floor in radio_map.floors))
     return replace(radio_map, floors=tuple(_floor(floor, radio_map) for floor in radio_map.floors))
 
 
@@ -37,4 +48,21 @@ def _floor(floor: FloorMap, radio_map: "RadioMap") -> FloorMap:
     if "prior_mean" in parameters:  # the two exact GPs
         columns = np.broadcast_to(np.exp(logs), (len(floor.aps), 4)), parameters.pop("prior_mean") + 0 * floor.aps
         parameters |= {"hyperparameter_names": np.array(EXACT_NAMES), "hyperparameters": np.column_stack(columns)}
-    return replace(floor, parameters=parameters | {"weak": np.array(radio_map.weak)})
+    if "surprise" in parameters:  # one bandwidth in metres served the whole floor
+        parameters |= {"misfit": parameters.pop("surprise"), "spacing": np.ones(len(floor.points))}
+    return _with_points(replace(floor, parameters=parameters | {"weak": np.array(radio_map.weak)}), radio_map)
+
+
+def _with_points(floor: FloorMap, radio_map: "RadioMap") -> FloorMap:
+    """The survey's points become places, with the values of their nearest cells. There are no outskirts."""
+    from scipy.spatial import KDTree  # these are slow to import
+
+    from gpfp.core.footprint import survey_arrays
+
+    survey = PointStatistics(*(floor.parameters[field.name] for field in fields(PointStatistics)[:-1]), len(floor.aps))
+    at = np.append(np.arange(len(floor.cells)), KDTree(floor.cells).query(survey.points)[1])
+    places = np.concatenate([floor.cells, survey.points])
+    area = np.repeat([radio_map.cell**2, 0], [len(floor.cells), len(survey.points)])
+    arrays = {name: getattr(floor, name).take(at, axis=-1) for name in (*MAPS, *CELL_VALUES)}
+    arrays |= survey_arrays(places, area, survey, radio_map.cell, radio_map.tuning.prior)
+    return replace(floor, cells=places, **arrays).cut_to_grid(len(floor.cells))

@@ -4,19 +4,21 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from gpfp.core.geometry import ADJACENT
+
 
 class Neighbours:
-    """The survey points nearest to each of some places."""
+    """The `count` survey points nearest to each of some places. `spacing` [P] is the points' local spacing."""
 
-    COUNT = 40
-
-    def __init__(self, points: np.ndarray, places: np.ndarray) -> None:
+    def __init__(self, points: np.ndarray, spacing: np.ndarray, places: np.ndarray, count: int) -> None:
         self.point_count = len(points)
-        self.distance, self.index = KDTree(points).query(places, range(1, min(self.COUNT, len(points)) + 1))
+        self.distance, self.index = KDTree(points).query(places, range(1, min(count, len(points)) + 1))
+        self.spacing = spacing[self.index[:, :ADJACENT]].mean(axis=1)
+        """[places] the local spacing there."""
 
-    def weights(self, bandwidth: float, skip: int = 0) -> sparse.csr_array:
-        """[places, points]. Rows sum to 1, and fall off with the squared distance beyond the bandwidth."""
-        weight = 1 / (1 + (self.distance[:, skip:] / bandwidth) ** 2)
+    def weights(self, reach: float, skip: int = 0) -> sparse.csr_array:
+        """[places, points]. Rows sum to 1, and fall off with the squared distance beyond `reach` local spacings."""
+        weight = 1 / (1 + (self.distance[:, skip:] / (reach * self.spacing[:, None])) ** 2)
         weight /= weight.sum(axis=1, keepdims=True)
         starts = np.arange(len(weight) + 1) * weight.shape[1]
         entries = weight.astype(np.float32).ravel(), self.index[:, skip:].ravel(), starts

@@ -1,7 +1,8 @@
 """RadioMap: mean, variance and detection rate per AP over a grid. The one thing that passes from fitting to use."""
 
+import os
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,19 +13,19 @@ from scipy import sparse
 from gpfp.core import map_file, migration
 from gpfp.core.calibration import Calibration, Mismatch
 from gpfp.core.errors import InputError
-from gpfp.core.floor_map import FloorMap
+from gpfp.core.floor_map import CELL_VALUES, MAPS, SURVEY_ARRAYS, FloorMap
 from gpfp.core.floor_plan import FloorPlan
 from gpfp.core.map_file import joined, parted
 from gpfp.core.outputs import PathLike
 from gpfp.core.settings import Settings
 from gpfp.core.survey import Conventions, floor_keys
+from gpfp.core.tuning import Tuning
 
 if TYPE_CHECKING:
     import xarray as xr
 
-MAPS = {"mean": "dBm", "variance": "dB2", "noise_variance": "dB2", "detection": "1"}
-CELL_VALUES = {"density": "1", "outside": "m"}
-SURVEY_ARRAYS = ("points", "fingerprints", "nearest")
+NO_CELL = "no cell"
+"""Marks an array whose NaN is outside the map, and not below the noise floor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,7 @@ class RadioMap:
     calibration: Calibration = field(default_factory=Calibration)
     mismatch: Mismatch | None = None
     conventions: Conventions = field(default_factory=Conventions)
+    tuning: Tuning = field(default_factory=Tuning)
     imported: bool = False
     """Whether the map was made elsewhere. It then has no survey, and a scan may report only some transmitters."""
     model_object: Any = None
@@ -86,6 +88,11 @@ class RadioMap:
         """[floors + 1] where each floor begins in `all_cells`."""
         return np.cumsum([0, *(len(floor.cells) for floor in self.floors)])
 
+    @cached_property
+    def at_places(self) -> "RadioMap":
+        """The map with each floor's `places` for its cells."""
+        return replace(self, floors=tuple(floor.places for floor in self.floors))
+
     def all_cells(self) -> tuple[np.ndarray, np.ndarray]:
         """Every floor's cells [C, 2], one floor after the other, and the floor number of each."""
         cells = np.concatenate([floor.cells for floor in self.floors])
@@ -112,18 +119,27 @@ class RadioMap:
         return self.floors[self.floor_indices_of(pd.DataFrame(given, index=[0]))[0]]
 
     def to_xarray(self, floor: object = None, building: object = None) -> "xr.Dataset":
-        """One floor's maps over (ap, y, x), NaN where it has no cell."""
+        """One floor's maps over (ap, y, x), NaN where it has no cell. `import_map` takes them back.
+
+        Args:
+            floor: The floor, if the map has several.
+            building: The building, if the map has several.
+        """
         import xarray as xr
 
         chosen, variables = self.floor(floor, building), {}
         for name, units in MAPS.items():
             x, y, image = chosen.raster(getattr(chosen, name), self.pitch)
-            variables[name] = ("ap", "y", "x"), image, {"units": units}
+            variables[name] = ("ap", "y", "x"), image, {"units": units, "empty_means": NO_CELL}
         coordinates = {"x": ("x", x, {"units": "m"}), "y": ("y", y, {"units": "m"})}
         return xr.Dataset(variables, {"ap": [self.aps[ap] for ap in chosen.aps], **coordinates, **chosen.label})
 
     def save(self, path: PathLike) -> None:
-        """Write the map as NetCDF, whole or not at all."""
+        """Write the map as NetCDF, whole or not at all.
+
+        Args:
+            path: The file to write, usually ending in .nc.
+        """
         extras = [_extras(floor) for floor in self.floors]
         description = {name: getattr(self, name) for name in ("cell", "spacing", "weak", "gain_variance", "imported")}
         description |= {name: (part := getattr(self, name)) and asdict(part) for name in _PARTS}
@@ -133,10 +149,11 @@ class RadioMap:
 
     def _variables(self, extras: list[dict[str, np.ndarray]]) -> Iterator[map_file.Variable]:
         """One at a time, since each is a copy."""
-        floors, twins = self.floors, sparse.coo_array(self.twins if self.twins is not None else (1, 1))
+        floors, twins = self.at_places.floors, sparse.coo_array(self.twins if self.twins is not None else (1, 1))
         yield "ap", ("ap",), np.array(self.aps, object), ""
         yield "ap_count", ("floor",), np.array([len(floor.aps) for floor in floors]), ""
         yield "cell_count", ("floor",), np.array([len(floor.cells) for floor in floors]), ""
+        yield "grid_count", ("floor",), np.diff(self.cell_starts), ""
         yield "row_ap", ("row",), joined([floor.aps for floor in floors]), ""
         yield "twins", ("twin", "twin_field"), np.column_stack([twins.row, twins.col, twins.data]), ""
         for axis, name in enumerate("xy"):
@@ -152,14 +169,12 @@ class RadioMap:
         with map_file.read(path) as (file, description, version):
             description = migration.described(description, version)
             labels, shapes = description.pop("floors"), description.pop("shapes")
-            aps, rows, cells = (
-                tuple(file["ap"].asstr()[:]),
-                file["ap_count"][:][:, None],
-                file["cell_count"][:][:, None],
-            )
-            columns = {name: parted(file[name][:], np.hstack([rows, cells])) for name in MAPS}
-            columns |= {name: parted(file[name][:], cells) for name in ("x", "y", *CELL_VALUES)}
-            columns["aps"] = parted(file["row_ap"][:], rows)
+            aps, rows, cells = tuple(file["ap"].asstr()[:]), file["ap_count"][:], file["cell_count"][:]
+            columns = {name: parted(file[name][:], np.column_stack([rows, cells])) for name in MAPS}
+            for name in ("x", "y", *CELL_VALUES):
+                values = file[name][:] if version > 1 or name in file else np.ones(cells.sum(), np.float32)
+                columns[name] = parted(values, cells[:, None])
+            columns["aps"] = parted(file["row_ap"][:], rows[:, None])
             extras = {
                 name: iter(parted(map_file.array(file, name), [shape[name] for shape in shapes if name in shape]))
                 for name in {name for shape in shapes for name in shape}
@@ -167,10 +182,12 @@ class RadioMap:
             floors = tuple(
                 _floor(
                     label,
-                    {name: parts[floor_index] for name, parts in columns.items()},
-                    {n: next(extras[n]) for n in shape},
+                    {name: parts[n] for name, parts in columns.items()},
+                    {key: next(extras[key]) for key in shape},
+                ).cut_to_grid(count)
+                for n, (label, shape, count) in enumerate(
+                    zip(labels, shapes, file["grid_count"][:] if version > 1 else cells, strict=True)
                 )
-                for floor_index, (label, shape) in enumerate(zip(labels, shapes, strict=True))
             )
             first, second, likeness = file["twins"][:].T
             twins = sparse.csr_array((likeness, (first.astype(int), second.astype(int))), shape=(len(aps), len(aps)))
@@ -178,16 +195,27 @@ class RadioMap:
             return migration.migrated(cls(aps, floors, twins=twins, **description), version)
 
 
-_PARTS = {"settings": Settings, "calibration": Calibration, "mismatch": Mismatch, "conventions": Conventions}
+_PARTS = {
+    "settings": Settings,
+    "calibration": Calibration,
+    "mismatch": Mismatch,
+    "conventions": Conventions,
+    "tuning": Tuning,
+}
 
 
 def _part(kind: type, values: dict[str, Any] | None) -> Any:
-    return values and kind(**{key: tuple(v) if isinstance(v, list) else v for key, v in values.items()})
+    """A dataclass from its JSON."""
+    if values is None:
+        return None
+    nested = {part.name: part.type for part in fields(kind) if isinstance(part.type, type) and is_dataclass(part.type)}
+    plain = {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}
+    return kind(**plain | {key: _part(nested[key], values[key]) for key in nested.keys() & values.keys()})
 
 
 def _extras(floor: FloorMap) -> dict[str, np.ndarray]:
     """The arrays whose shapes differ from floor to floor in ways of their own."""
-    arrays = {name: getattr(floor, name) for name in SURVEY_ARRAYS}
+    arrays = {name: getattr(floor.places, name) for name in SURVEY_ARRAYS}
     arrays |= {f"model_{name}": array for name, array in floor.parameters.items() if array.dtype != object}
     if plan := floor.plan:
         arrays |= {"plan_free": plan.free.astype(np.uint8), "plan_frame": np.array([*plan.origin, plan.resolution])}
@@ -200,11 +228,26 @@ def _floor(label: dict[str, Any], columns: dict[str, Any], extras: dict[str, np.
         x, y, resolution = extras["plan_frame"].tolist()
         plan = FloorPlan(extras["plan_free"].astype(bool), (x, y), resolution)
     parameters = {name.removeprefix("model_"): array for name, array in extras.items() if name.startswith("model_")}
-    columns |= {name: extras[name] for name in SURVEY_ARRAYS}
+    columns |= {name: extras[name] for name in SURVEY_ARRAYS if name in extras}
     cells = np.column_stack([columns.pop("x"), columns.pop("y")])
     return FloorMap(label, cells, parameters=parameters, plan=plan, **columns)
 
 
 def load(path: PathLike) -> RadioMap:
-    """Read a map that `RadioMap.save` or the command line wrote."""
+    """Read a map that `RadioMap.save` or the command line wrote, in this release or an earlier one.
+
+    Args:
+        path: The map's file.
+
+    >>> radio_map.save("map.nc")
+    >>> gpfp.load("map.nc").aps == radio_map.aps
+    True
+    """
     return RadioMap.load(path)
+
+
+def as_map(source: RadioMap | PathLike) -> RadioMap:
+    """The map itself, or the one in this file."""
+    if not isinstance(source, RadioMap | str | os.PathLike):
+        raise InputError(f"a map is a RadioMap or the path of its file, not {type(source).__name__}; see gpfp.fit")
+    return source if isinstance(source, RadioMap) else load(source)

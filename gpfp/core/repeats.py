@@ -22,13 +22,24 @@ def cached_copies(survey: Survey, same_place: bool = False) -> np.ndarray:
     keys = [scans[name].factorize()[0] for name in ("device", "trajectory") if name in scans]
     times = [scans["time"].to_numpy(float)] if "time" in scans else []
     order = np.lexsort([np.arange(len(survey)), *times, *keys])
-    # Two random projections tell different scans apart without comparing rows.
-    signature = [*(survey.readings @ np.random.default_rng(0).random((len(survey.aps), 2))).T, survey.heard_counts]
     place = list(survey.xy.T) if same_place else []
-    alike = np.column_stack([*signature, *keys, *place])[order]
+    alike = np.column_stack([*_signature(survey), *keys, *place])[order]
     copies = np.zeros(len(survey), bool)
     copies[order[1:]] = (alike[1:] == alike[:-1]).all(axis=1)
     return copies & (survey.heard_counts >= FEWEST_APS_OF_A_COPY)
+
+
+def first_of_equal_scans(survey: Survey) -> np.ndarray:
+    """[scans] the first row with each scan's readings, position, floor and time, as when a file was added twice."""
+    columns = [survey.scans[name] for name in ("x", "y", "floor", "building", "time") if name in survey.scans]
+    group = survey.scans.groupby([*_signature(survey), *columns], sort=False, dropna=False).ngroup().to_numpy()
+    first = np.unique(group, return_index=True)[1][group]
+    return np.where(survey.heard_counts >= FEWEST_APS_OF_A_COPY, first, np.arange(len(survey)))
+
+
+def _signature(survey: Survey) -> list[np.ndarray]:
+    """Two random projections and a count tell different scans apart without comparing rows."""
+    return [*(survey.readings @ np.random.default_rng(0).random((len(survey.aps), 2))).T, survey.heard_counts]
 
 
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -59,12 +70,10 @@ class PointStatistics:
     ap_count: int
 
     @classmethod
-    def of(cls, xy: np.ndarray, readings: sparse.csr_array, merge: float = 0.0) -> Self:
-        """Scans share a point if their positions are equal, or lie in one square of side `merge`."""
-        points, point = distinct_rows(np.round(xy / merge) if merge else xy)
+    def of(cls, xy: np.ndarray, readings: sparse.csr_array) -> Self:
+        """Scans share a point if their positions are equal."""
+        points, point = distinct_rows(xy)
         scans = np.bincount(point)
-        if merge:
-            points = np.column_stack([np.bincount(point, axis) / scans for axis in xy.T])
         pair = readings.indices.astype(np.int64) * len(points) + np.repeat(point, np.diff(readings.indptr))
         pairs, entry, count = np.unique(pair, return_inverse=True, return_counts=True)
         mean = np.bincount(entry, readings.data) / count

@@ -46,8 +46,6 @@ def true_map(
     plan: FloorPlan | None = None,
 ) -> RadioMap:
     """A map of one floor from its known mean and variance [APs, cells]."""
-    mean, variance, nothing = mean.astype(np.float32), variance.astype(np.float32), np.zeros(len(cells), np.float32)
-    floor = FloorMap(
-        {}, cells, np.arange(len(aps)), mean, variance, variance, np.ones_like(mean), nothing, nothing, plan=plan
-    )
+    mean, variance = mean.astype(np.float32), variance.astype(np.float32)
+    floor = FloorMap.unsurveyed({}, cells, mean, variance, variance, np.ones_like(mean), plan=plan)
     return RadioMap(tuple(aps), (floor,), cell, cell, float(mean.min()), imported=True)

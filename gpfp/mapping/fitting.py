@@ -3,12 +3,16 @@
 import logging
 from typing import TYPE_CHECKING, Any
 
-from gpfp.calibration.folds import FEWEST_GROUPS, FEWEST_SCANS, calibrate_on_folds, choose_folds
+from gpfp.calibration.folds import FEWEST_GROUPS, FEWEST_SCANS, choose_folds
+from gpfp.calibration.learning import calibrated
+from gpfp.calibration.trials import held_out_trials
 from gpfp.core.calibration import Calibration
 from gpfp.core.choices import check_count, check_positive
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.settings import Settings
+from gpfp.core.tuning import Tuning
 from gpfp.mapping import stages
+from gpfp.mapping.layout import lay_out
 from gpfp.mapping.receivers import twin_radios, walking_speed
 from gpfp.readers import Source, read_survey
 from gpfp.readers.floor_plans import Plans, read_plans
@@ -34,6 +38,7 @@ def fit(
     seed: int = 0,
     calibrate: bool = True,
     floor_plan: Plans = None,
+    tuning: Tuning | None = None,
     scheduler: Any = None,
     **reading: Any,
 ) -> RadioMap:
@@ -51,6 +56,7 @@ def fit(
         seed: Decides the folds and the deep GP's training. One seed always gives the same map.
         calibrate: Whether to hold parts of the survey out and learn the error bars on them.
         floor_plan: A FloorPlan or its file, for all floors; or a dict of them by floor, or by (building, floor).
+        tuning: Other constants than the usual ones, for an ablation.
         scheduler: The address of a Dask scheduler, or a Client, that fits the floors.
         **reading: The options of `read_survey`.
 
@@ -61,15 +67,16 @@ def fit(
     check_positive("the cell size", cell)
     check_count("the seed", seed, 0)
     scans = stages.clean(read_survey(survey, **reading))
-    layout = stages.lay_out(scans, cell, read_plans(floor_plan, scans.conventions))
+    tuning = tuning or Tuning()
+    layout = lay_out(scans, cell, read_plans(floor_plan, scans.conventions), tuning.survey)
 
     from gpfp.models.catalogue import chosen_model  # imports TensorFlow, so only once the survey is known to be good
 
     model = chosen_model(model, kernel=kernel, mean=mean, layers=layers, noise=noise)
-    gains = stages.find_gains(scans, layout, model)
+    gains = stages.find_gains(scans, layout, model, tuning)
     values = [len(floor.aps) * len(floor.cells) for floor in layout.floors]
-    folds = choose_folds(scans, layout.points, values, model.refits_quickly, seed, calibrate)
-    maps = stages.fit_maps(scans, layout, gains, folds, model, seed, scheduler)
+    folds = choose_folds(scans, layout.point_xy, values, model.refits_quickly, seed, calibrate)
+    maps = stages.fit_maps(scans, layout, gains, folds, model, tuning, seed, scheduler)
     radio_map = RadioMap(
         scans.aps,
         tuple(floor[0] for floor in maps),
@@ -78,12 +85,14 @@ def fit(
         gains.weak,
         Settings(model.name, model.recipe(), int(seed), bool(calibrate)),
         float(gains.of_scans.var()),
-        twin_radios(scans),
-        Calibration(speed=walking_speed(scans)),
+        twin_radios(scans, tuning.survey.twin_variance),
+        Calibration(speed=walking_speed(scans, folds.groups)),
         conventions=scans.conventions,
+        tuning=tuning,
         model_object=model,
     )
-    radio_map = calibrate_on_folds(radio_map, scans, folds, {number: maps[number][1:] for number in folds.floors})
+    fold_maps = {number: maps[number][1:] for number in folds.floors}
+    radio_map = calibrated(radio_map, held_out_trials(radio_map, scans, layout.point_xy, folds, fold_maps))
     log.info("%s", summary(radio_map))
     return radio_map
 
@@ -105,6 +114,7 @@ def summary(radio_map: RadioMap) -> str:
         )
     floors = f", and the right floor {held['floor_hit_rate']:.1%} of the time" if len(radio_map.floors) > 1 else ""
     return text + (
-        f"Expect a mean error of about {held['mean_error']:.2f} m (median {held['median_error']:.2f} m, 90% within "
+        f"Expect a mean error of about {held['mean_error']:.2f} m (95% interval {held['mean_error_low']:.2f} to "
+        f"{held['mean_error_high']:.2f} m; median {held['median_error']:.2f} m, 90% within "
         f"{held['p90_error']:.2f} m){floors}, as on {held['scans']:,.0f} scans from held-out {held['kind']}."
     )

@@ -1,42 +1,42 @@
 """Fitting some floors: the piece of work that needs nothing else, and so can run anywhere."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 
-from gpfp.core.floor_map import FloorMap, strength
-from gpfp.core.floor_plan import FloorPlan
-from gpfp.core.neighbours import Neighbours, spread_over
+from gpfp.core.floor_map import FloorMap
+from gpfp.core.footprint import NEIGHBOURS, survey_arrays
 from gpfp.core.parallel import in_threads
 from gpfp.core.progress import with_progress
 from gpfp.core.repeats import PointStatistics
+from gpfp.core.tuning import Tuning
 from gpfp.mapping import grid
+from gpfp.mapping.detection import detection_rates
+from gpfp.mapping.layout import FloorLayout
 from gpfp.models.base import Context, FloorReadings, Model, Parameters
 
-DETECTION_REACH = 0.2
-"""Of the spacing of the points."""
 # Of float32's 23: a mean keeps 0.004 dB, and the zeros make the file several times smaller.
 MEAN_BITS, OTHER_BITS = 14, 9
+FOLD_CELLS = 1000
+"""A fold's map is thinned to about this many cells."""
 
 
-@dataclass(frozen=True, eq=False)
-class FloorSurvey:
+class FloorSurvey(NamedTuple):
     """One floor's share of a survey, and where its map is wanted."""
 
-    label: dict[str, Any]
-    aps: np.ndarray
+    layout: FloorLayout
     xy: np.ndarray
+    """[scans, 2]"""
+    point_xy: np.ndarray
+    """[scans, 2] the point that each scan counts as a repeat at."""
     readings: sparse.csr_array
     """[scans, this floor's APs]"""
-    fold: np.ndarray
-    """[scans] the fold that leaves each scan out."""
-    folds: int
-    """A map is also wanted without each of the first so many folds."""
-    cells: np.ndarray
-    plan: FloorPlan | None
+    held_out: np.ndarray
+    """[folds, scans]. A map is also wanted without each fold."""
 
 
 @dataclass(frozen=True)
@@ -46,59 +46,71 @@ class Job:
     context: Context
     cell: float
     gain_variance: float
-    fold_footprints: bool
-    """Whether a fold's prior is made without the held-out scans too."""
+    tuning: Tuning
 
 
 def fit_floors(job: Job) -> list[list[FloorMap]]:
     """For each floor, its map and then those of its folds."""
-    model, context = job.model, job.context
-    merge = 0.7 * min(job.cell, context.spacing) * model.merges_points
-    whole = [FloorReadings.of(floor.xy, floor.readings, merge) for floor in job.floors]
-    fitted = model.fit(whole, context)
-    owners, parts = [], []
-    for number, floor in enumerate(job.floors):
-        for fold in range(floor.folds):
-            kept = floor.fold != fold
-            kept |= not kept.any()  # a floor of one point cannot do without it
-            owners.append(number)
-            parts.append(FloorReadings.of(floor.xy[kept], floor.readings[kept], merge))
-    refitted = model.fit(parts, context, [fitted[number] for number in owners]) if parts else []
-    tasks = [(number, whole[number].statistics, parameters, True) for number, parameters in enumerate(fitted)]
-    tasks += [(*task, False) for task in zip(owners, [part.statistics for part in parts], refitted, strict=True)]
+    model, whole = job.model, [(number, np.ones(len(floor.xy), bool)) for number, floor in enumerate(job.floors)]
+    # A floor of one point cannot do without it.
+    folds = [(number, ~held | held.all()) for number, floor in enumerate(job.floors) for held in floor.held_out]
+
+    def readings(number: int, kept: np.ndarray) -> FloorReadings:
+        floor = job.floors[number]
+        return FloorReadings.of((floor.point_xy if model.merges_points else floor.xy)[kept], floor.readings[kept])
+
+    fitted = model.fit([readings(*task) for task in whole], job.context)
+    if folds:
+        fitted += model.fit([readings(*task) for task in folds], job.context, [fitted[number] for number, _ in folds])
+    tasks = [(*task, fitted[n], n < len(whole)) for n, task in enumerate(whole + folds)]
     maps: list[list[FloorMap]] = [[] for _ in job.floors]
-    drawn = with_progress(in_threads(lambda task: _floor_map(job, *task), tasks), "Mapping", len(tasks))
-    for (number, *_), made in zip(tasks, drawn, strict=True):
-        if maps[number] and not job.fold_footprints:
-            made = replace(made, density=maps[number][0].density, outside=maps[number][0].outside)
-        maps[number].append(made)
+    made = with_progress(in_threads(lambda task: _floor_map(job, *task), tasks), "Mapping", len(tasks))
+    for (number, *_), floor_map in zip(tasks, made, strict=True):
+        maps[number].append(floor_map)
     return maps
 
 
-def _floor_map(job: Job, number: int, statistics: PointStatistics, parameters: Parameters, final: bool) -> FloorMap:
-    floor, scale = job.floors[number], max(job.context.spacing, job.cell)
-    mean, noise, survey_variance = job.model.predict(parameters, floor.cells, final)
+def _floor_map(job: Job, number: int, kept: np.ndarray, parameters: Parameters, final: bool) -> FloorMap:
+    floor, layout = job.floors[number], job.floors[number].layout
+    statistics = PointStatistics.of(floor.point_xy[kept], floor.readings[kept])
+    cells, cell = (layout.cells, job.cell) if final else _thinned(layout.cells, job.cell)
+    points = statistics.points
+    places = np.concatenate([cells, points, layout.outskirts])
+    area = np.repeat([cell**2, 0, layout.outskirts_pitch**2], [len(cells), len(points), len(layout.outskirts)])
+    mean, noise, survey_variance = job.model.predict(parameters, places)
     noise = noise + np.float32(job.gain_variance)
-    near = Neighbours(statistics.points, floor.cells)
-    rate = statistics.count / statistics.scans[statistics.point]
-    detection = spread_over(statistics.table(rate), near.weights(DETECTION_REACH * scale))
-    fingerprints = statistics.table((rate * strength(statistics.mean, job.context.weak)).astype("f4")).toarray()
-    density = np.log(((1 + (near.distance[:, :12] / scale) ** 2) ** -2).sum(axis=1)).astype(np.float32)
-    outside = np.zeros(len(floor.cells), np.float32)
-    if final or job.fold_footprints:
-        outside[:] = grid.distance_outside(statistics.points, floor.cells, scale)
-    aps = floor.aps
-    if survey_variance is None:  # a fold may not have heard every AP
-        rows, parameters = np.diff(statistics.starts) > 0, {}
-        aps, fingerprints = aps[rows], fingerprints[rows]
-        mean, noise, detection = (values[rows].astype(np.float32, copy=False) for values in (mean, noise, detection))
-        variance = noise
-    else:
-        mean, variance = _rounded(mean, MEAN_BITS), _rounded(noise + survey_variance, OTHER_BITS)
-        noise, detection = _rounded(noise, OTHER_BITS), _rounded(np.minimum(detection, 1), OTHER_BITS)
-    maps = mean, variance, noise, detection
-    survey = statistics.points, fingerprints, near.index[:, :8].astype(np.int32)
-    return FloorMap(floor.label, floor.cells, aps, *maps, density, outside, *survey, parameters, floor.plan)
+    of_points = slice(len(cells), len(cells) + len(points))
+    detection = detection_rates(statistics, places, mean - np.float32(job.context.weak), of_points, job.tuning.survey)
+    arrays = survey_arrays(places, area, statistics, cell, job.tuning.prior)
+    if layout.plan is not None:
+        arrays["prior"][~layout.plan.is_free(places)] = -np.inf
+    density, outside = np.zeros((2, len(places)), np.float32)
+    if final:
+        scale = max(job.context.spacing, cell)
+        distance = KDTree(points).query(places, range(1, min(NEIGHBOURS, len(points)) + 1))[0]
+        density[:] = np.log(((1 + (distance / scale) ** 2) ** -2).sum(axis=1))
+        outside[:] = grid.distance_outside(points, places, scale)
+    rows = np.diff(statistics.starts) > 0  # a fold may not have heard every AP
+    others = noise + survey_variance, noise, np.minimum(detection, 1)
+    maps = _rounded(mean[rows], MEAN_BITS), *(_rounded(values[rows], OTHER_BITS) for values in others)
+    arrays |= {"density": density, "outside": outside, "point_detection": arrays["point_detection"][rows]}
+    whole = FloorMap(
+        layout.label,
+        places,
+        layout.aps[rows],
+        *maps,
+        **arrays,
+        parameters=parameters if final else {},
+        plan=layout.plan,
+    )
+    return whole.cut_to_grid(len(cells))
+
+
+def _thinned(cells: np.ndarray, cell: float) -> tuple[np.ndarray, float]:
+    """Every so many rows and columns of a grid, and its new pitch."""
+    every = max(1, round(np.sqrt(len(cells) / FOLD_CELLS)))
+    steps = np.round(cells / cell).astype(np.int64)
+    return cells[((steps - steps[0]) % every == 0).all(axis=1)], cell * every
 
 
 def _rounded(values: np.ndarray, bits: int) -> np.ndarray:

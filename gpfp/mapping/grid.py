@@ -1,4 +1,4 @@
-"""Where a map's cells lie: over the surveyed area and the gaps inside it."""
+"""Where a map's places lie: a grid over the surveyed area and its gaps, and a coarse lattice over the outskirts."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from gpfp.core.errors import InputError
 from gpfp.core.floor_plan import FloorPlan
-from gpfp.core.geometry import diameter
+from gpfp.core.geometry import without_strays
 from gpfp.core.repeats import distinct_rows
 
 MOST_CELLS = 1_000_000
@@ -17,9 +17,9 @@ MOST_VALUES = 400_000_000
 """Cells times APs heard, over all floors."""
 
 ROUND_SIZES = np.outer(10.0 ** np.arange(-3, 7), [1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8]).ravel().round(6)
-# A chosen grid has at least FEW_CELLS on its largest floor, and at most as many as keep each floor quick.
-FEW_CELLS, MANY_CELLS, QUICK_VALUES = 1500, 30_000, 2_000_000
-FINEST_USEFUL_CELL = 0.25
+# Budgets. A chosen grid has a few cells for each survey point, within these bounds, and fewer where APs are many.
+CELLS_A_POINT, FEW_CELLS, MANY_CELLS, QUICK_VALUES = 4, 2000, 20_000, 2_000_000
+OUTSKIRT_PLACES = 500
 
 
 def closed_area(points: np.ndarray, gap: float, margin: float) -> shapely.Geometry:
@@ -31,19 +31,20 @@ def closed_area(points: np.ndarray, gap: float, margin: float) -> shapely.Geomet
     return grown.buffer(margin - gap, quad_segs=6).simplify(margin / 20)
 
 
-def mapped_area(points: np.ndarray, spacing: float) -> shapely.Geometry:
-    size = diameter(points)
-    area = closed_area(points, max(2 * spacing, size / 10), max(0.6 * spacing, size / 70))
+def mapped_area(points: np.ndarray, widest_gap: float, margin: float) -> shapely.Geometry:
+    """The closed area with its holes filled."""
+    area = closed_area(points, widest_gap / 2, margin)
     return shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(area))))
 
 
-def choose_cell(areas: Sequence[shapely.Geometry], ap_counts: Sequence[int], spacing: float) -> float:
-    """Half the spacing of the points, if that gives neither too few cells nor too many."""
-    sizes = shapely.area(areas)
-    most = np.clip(QUICK_VALUES / np.maximum(ap_counts, 1), 3 * FEW_CELLS, MANY_CELLS)
-    wanted = min(max(spacing / 2, FINEST_USEFUL_CELL), np.sqrt(sizes.max() / FEW_CELLS))
-    wanted = max(wanted, np.sqrt(sizes / most).max())
-    return float(ROUND_SIZES[np.abs(np.log(ROUND_SIZES / wanted)).argmin()])
+def choose_cell(
+    surveyed: np.ndarray, covered: np.ndarray, point_counts: Sequence[int], ap_counts: Sequence[int]
+) -> float:
+    """From each floor's `surveyed` area, and the area that its grid has to cover, in m²."""
+    most = np.clip(QUICK_VALUES / np.maximum(ap_counts, 1), 2 * FEW_CELLS, MANY_CELLS)
+    wanted = np.clip(CELLS_A_POINT * np.array(point_counts), FEW_CELLS, most)
+    cell = np.sqrt(max((surveyed / wanted).max(), (covered / (2 * most)).max()))
+    return float(ROUND_SIZES[np.abs(np.log(ROUND_SIZES / cell)).argmin()])
 
 
 def check_size(cell_counts: Sequence[float] | np.ndarray, ap_counts: Sequence[int], cell: float) -> None:
@@ -55,17 +56,8 @@ def check_size(cell_counts: Sequence[float] | np.ndarray, ap_counts: Sequence[in
         )
 
 
-def cells_in(area: shapely.Geometry, points: np.ndarray, cell: float, plan: FloorPlan | None = None) -> np.ndarray:
-    """[C, 2] the whole multiples of `cell` that lie in the area or nearest to a point, sorted by x and then y.
-
-    With a plan, only those in free space.
-    """
-    if plan is not None and (share := plan.is_free(points).mean()) < 0.5:
-        extent = "x {0:g} to {2:g}, y {1:g} to {3:g}".format(*plan.extent)
-        raise InputError(
-            f"only {share:.0%} of the survey's points are in the free space of the floor plan, which spans {extent}; "
-            "check its extent and that it uses the survey's coordinates"
-        )
+def cells_in(area: shapely.Geometry, points: np.ndarray, cell: float) -> np.ndarray:
+    """[C, 2] the whole multiples of `cell` that lie in the area or nearest to a point, sorted by x and then y."""
     steps = [np.round(points / cell)]
     # Part by part, so that a stray point costs a few cells and not the distance to it.
     for part in shapely.get_parts(area):
@@ -73,10 +65,28 @@ def cells_in(area: shapely.Geometry, points: np.ndarray, cell: float, plan: Floo
         x, y = np.meshgrid(np.arange(np.ceil(x0), x1), np.arange(np.ceil(y0), y1))
         inside = shapely.contains_xy(part, x * cell, y * cell)
         steps.append(np.column_stack([x[inside], y[inside]]))
-    cells = (distinct_rows(np.concatenate(steps))[0] * cell).round(9) + 0.0  # no -0.0
-    if plan is not None and not len(cells := cells[plan.is_free(cells)]):
+    return (distinct_rows(np.concatenate(steps))[0] * cell).round(9) + 0.0  # no -0.0
+
+
+def free_cells(plan: FloorPlan, points: np.ndarray, cell: float) -> np.ndarray:
+    """[C, 2] the whole multiples of `cell` in all the plan's free space."""
+    if (share := plan.is_free(points).mean()) < 0.5:
+        extent = "x {0:g} to {2:g}, y {1:g} to {3:g}".format(*plan.extent)
+        raise InputError(
+            f"only {share:.0%} of the survey's points are in the free space of the floor plan, which spans {extent}; "
+            "check its extent and that it uses the survey's coordinates"
+        )
+    cells = cells_in(shapely.box(*plan.extent), points[:0], cell)
+    if not len(cells := cells[plan.is_free(cells)]):
         raise InputError(f"no cell of {cell:g} m is in the free space of the floor plan; use a smaller --cell")
     return cells
+
+
+def outskirts(area: shapely.Geometry, building: np.ndarray, reach: float) -> tuple[np.ndarray, float]:
+    """A lattice [O, 2] outside the area, up to `reach` from the hull of the `building`'s points; and its pitch."""
+    ring = shapely.MultiPoint(without_strays(building)).convex_hull.buffer(reach).difference(area)
+    pitch = float(np.sqrt(ring.area / OUTSKIRT_PLACES))
+    return (cells_in(ring, building[:0], pitch) if pitch else building[:0]), pitch
 
 
 def distance_outside(points: np.ndarray, places: np.ndarray, spacing: float) -> np.ndarray:

@@ -11,7 +11,8 @@ from scipy.spatial import KDTree
 
 from gpfp.core.errors import InputError
 from gpfp.core.floor_map import FloorMap
-from gpfp.core.radio_map import RadioMap
+from gpfp.core.outputs import PathLike
+from gpfp.core.radio_map import RadioMap, as_map
 from gpfp.core.repeats import distinct_rows
 from gpfp.core.survey import FLOOR_COLUMNS
 from gpfp.positioning.heard import Matcher
@@ -25,17 +26,37 @@ if TYPE_CHECKING:
 MOST_ROWS = 50_000_000
 
 
-def predict(radio_map: RadioMap, points: Source | np.ndarray, **reading: Any) -> pd.DataFrame:
+def read_places(radio_map: RadioMap, points: Source | np.ndarray, **reading: Any) -> tuple[pd.DataFrame, np.ndarray]:
+    """Points in the map's metres, and the index of each one's floor."""
+    if isinstance(points, np.ndarray | list | tuple):
+        if np.ndim(points) != 2 or np.shape(points)[1] != 2:
+            raise InputError(
+                f"an array of points must be [N, 2], not {list(np.shape(points))}; for floors, give a table"
+            )
+        points = pd.DataFrame(points, columns=["x", "y"])
+    table = read_points(points, radio_map.conventions, **reading)
+    if (empty := table[["x", "y"]].isna().any(axis=1)).any():
+        raise InputError(f"point {empty.argmax() + 1} has no position")
+    return table, radio_map.floor_indices_of(table)
+
+
+def predict(radio_map: RadioMap | PathLike, points: Source | np.ndarray, **reading: Any) -> pd.DataFrame:
     """One row for each point and each AP that was heard on its floor, in the order of the points.
 
     `variance` is a new reading's, in dB²: the signal's own `noise_variance` plus the `survey_variance` that more
-    surveying would remove. Points are a table, or an array [N, 2] if the map has one floor.
+    surveying would remove.
+
+    Args:
+        radio_map: A map, or the path of its file.
+        points: A path, a DataFrame or a Survey; or an array [N, 2] if the map has one floor.
+        **reading: The options of `read_survey`.
+
+    >>> list(gpfp.predict(radio_map, [[10, 7]]))
+    ['x', 'y', 'ap', 'mean', 'variance', 'noise_variance', 'survey_variance']
     """
-    table = pd.DataFrame(points, columns=["x", "y"]) if isinstance(points, np.ndarray | list) else points
-    table = read_points(table, radio_map.conventions, **reading)
-    xy, floor_indices = table[["x", "y"]].to_numpy(float), radio_map.floor_indices_of(table)
-    if (empty := np.isnan(xy).any(axis=1)).any():
-        raise InputError(f"point {empty.argmax() + 1} has no position")
+    radio_map = as_map(radio_map)
+    table, floor_indices = read_places(radio_map, points, **reading)
+    xy = table[["x", "y"]].to_numpy(float)
     sizes = np.array([len(floor.aps) for floor in radio_map.floors])[floor_indices]
     if sizes.sum() > MOST_ROWS:
         raise InputError(
@@ -90,7 +111,9 @@ def _interpolated(floor: FloorMap, pitch: tuple[float, float], xy: np.ndarray) -
     return values
 
 
-def as_gpflow(radio_map: RadioMap, ap: str, floor: object = None, building: object = None) -> "gpflow.models.GPModel":
+def as_gpflow(
+    radio_map: RadioMap | PathLike, ap: str, floor: object = None, building: object = None
+) -> "gpflow.models.GPModel":
     """One AP on one floor as a GPflow model, in the survey's coordinates, whose ``predict_y`` is the map's.
 
     A ``gp`` map gives a stock ``GPR``, and a custom map your own trained model. The model is a copy.
@@ -104,6 +127,7 @@ def as_gpflow(radio_map: RadioMap, ap: str, floor: object = None, building: obje
     >>> model = gpfp.as_gpflow(radio_map, "ap_1")
     >>> mean, variance = model.predict_y(np.array([[10.0, 7.0]]))
     """
+    radio_map = as_map(radio_map)
     chosen = radio_map.floor(floor, building)
     rows = np.flatnonzero(chosen.aps == Matcher(radio_map.aps).columns((ap,))[0])
     if not len(rows):
@@ -114,7 +138,7 @@ def as_gpflow(radio_map: RadioMap, ap: str, floor: object = None, building: obje
     return model.as_gpflow(chosen.parameters, rows[0], radio_map.gain_variance)
 
 
-def hyperparameters(radio_map: RadioMap) -> pd.DataFrame:
+def hyperparameters(radio_map: RadioMap | PathLike) -> pd.DataFrame:
     """Each AP's fitted hyperparameters on each floor, under GPflow's names, in metres and dB.
 
     `points` counts the places where the AP was heard. ``likelihood.variance`` is the noise of one reading, and
@@ -126,6 +150,7 @@ def hyperparameters(radio_map: RadioMap) -> pd.DataFrame:
     >>> list(gpfp.hyperparameters(radio_map).columns[:4])
     ['ap', 'points', 'kernel.lengthscales', 'kernel.variance']
     """
+    radio_map = as_map(radio_map)
     if any("hyperparameters" not in floor.parameters for floor in radio_map.floors):
         cause = "it was imported" if radio_map.imported else "gpfp 0.1.0 did not store the deep GP's; fit it again"
         raise InputError(f"this map has no table of hyperparameters: {cause}")

@@ -2,34 +2,33 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 
+from gpfp.calibration.holdout import POINTS, Groups
+from gpfp.core.geometry import rows_by_number
 from gpfp.core.repeats import distinct_rows
 from gpfp.core.survey import Survey
 
-ROUNDS = 8
+ROUNDS, SCANS_A_PLACE = 8, 3
 # A device's gain is drawn towards 0 as if by this many readings.
 DEVICE_SHRINKAGE = 20
-# Two BSSIDs whose readings differ by this mean square are 1/e one radio.
-TWIN_DB2 = 25.0
 TWIN_SCANS, LEAST_LIKENESS = 20_000, 0.05
 
 
-def scan_gains(survey: Survey, spacing: float) -> np.ndarray:
+def scan_gains(survey: Survey, point_xy: np.ndarray) -> np.ndarray:
     """[scans] in dB: reading = (AP's level at the place) + (device's gain) + (scan's own), by alternating means.
 
-    A place is a point if points have repeats, and else a square of a few points.
+    A place is a point that has repeats, or a few neighbouring points that have none.
     """
-    floor_index, readings = survey.floors()[0], survey.readings
-    place = distinct_rows(survey.xy)[1]
-    if (
-        np.median(
-            np.bincount(place * (floor_index.max() + 1) + floor_index)[place * (floor_index.max() + 1) + floor_index]
-        )
-        < 3
-    ):
-        place = distinct_rows(np.floor(survey.xy / (2 * spacing)))[1]
+    readings, place = survey.readings, np.empty(len(survey), np.int64)
+    for rows in rows_by_number(survey.floors()[0]):
+        points, point = distinct_rows(point_xy[rows])
+        order, leaf = KDTree(points, leafsize=1).indices, np.empty(len(points), int)
+        scans = np.minimum(np.bincount(point)[order], SCANS_A_PLACE)
+        leaf[order] = (np.cumsum(scans) - 1) // SCANS_A_PLACE
+        place[rows] = rows[0] * len(survey) + leaf[point]
     scan = np.repeat(np.arange(len(survey)), survey.heard_counts)
-    pair = (place * (floor_index.max() + 1) + floor_index)[scan] * len(survey.aps) + readings.indices
+    pair = np.unique(place, return_inverse=True)[1][scan] * len(survey.aps) + readings.indices
     _, pair, size = np.unique(pair, return_inverse=True, return_counts=True)
     shared = size[pair] > 1
     scan, pair, rss = scan[shared], pair[shared], readings.data[shared]
@@ -54,7 +53,7 @@ def scan_gains(survey: Survey, spacing: float) -> np.ndarray:
     return gain - gain.mean()
 
 
-def twin_radios(survey: Survey) -> sparse.csr_array:
+def twin_radios(survey: Survey, variance: float) -> sparse.csr_array:
     """[APs, APs] from 0 to 1, with an empty diagonal: how far two APs are heard together and equally loud."""
     readings = survey.readings[:: max(1, len(survey) // TWIN_SCANS)]
 
@@ -65,20 +64,28 @@ def twin_radios(survey: Survey) -> sparse.csr_array:
     level = readings.data - readings.data.min() + 1
     heard, rss, squares = table(np.ones_like(level)), table(level), table(level**2)
     together, sums = heard.T @ heard, squares.T @ heard
-    first, second = together.nonzero()
-    count, times_heard = together[first, second], together.diagonal()
-    difference = (sums + sums.T)[first, second] - 2 * (rss.T @ rss)[first, second]
-    likeness = np.exp(-(difference + TWIN_DB2) / (count + 1) / TWIN_DB2)
+    # All these have the same entries, so once they are sorted their values line up.
+    together, sums, products = (
+        sparse.csr_array(matrix).sorted_indices() for matrix in (together, sums + sums.T, rss.T @ rss)
+    )
+    (first, second), count, times_heard = together.nonzero(), together.data, together.diagonal()
+    difference = sums.data - 2 * products.data
+    likeness = np.exp(-(difference + variance) / (count + 1) / variance)
     likeness *= count / np.sqrt(times_heard[first] * times_heard[second])
     kept = (likeness > LEAST_LIKENESS) & (first != second)
     return sparse.csr_array((likeness[kept], (first[kept], second[kept])), shape=together.shape)
 
 
-def walking_speed(survey: Survey) -> float | None:
+def walking_speed(survey: Survey, groups: Groups) -> float | None:
     """The usual speed of the survey's walks while they moved, in m/s, if it has timed walks."""
-    if "trajectory" not in survey.scans or "time" not in survey.scans:
+    if groups.kind == POINTS or "time" not in survey.scans:
         return None
-    steps = survey.scans.sort_values("time", kind="stable").groupby("trajectory")[["x", "y", "time"]].diff()
+    steps = (
+        survey.scans.assign(walk=groups.number)
+        .sort_values("time", kind="stable")
+        .groupby("walk")[["x", "y", "time"]]
+        .diff()
+    )
     speeds = (np.hypot(steps["x"], steps["y"]) / steps["time"])[steps["time"] > 0]
     moving = speeds[speeds > speeds.quantile(0.9) / 5]
     return float(moving.median()) if len(moving) >= 10 and len(moving) > len(speeds) / 4 else None

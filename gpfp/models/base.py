@@ -21,8 +21,8 @@ class Prediction(NamedTuple):
     mean: np.ndarray
     noise_variance: np.ndarray
     """The variance of the signal itself."""
-    survey_variance: np.ndarray | None
-    """The variance that more surveying would remove, if it was asked for."""
+    survey_variance: np.ndarray
+    """The variance that more surveying would remove."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,8 @@ class FloorReadings(NamedTuple):
     statistics: PointStatistics
 
     @classmethod
-    def of(cls, xy: np.ndarray, readings: sparse.csr_array, merge: float = 0.0) -> Self:
-        """Scans nearer to each other than about `merge` metres share a point."""
-        return cls(xy, readings, PointStatistics.of(xy, readings, merge))
+    def of(cls, xy: np.ndarray, readings: sparse.csr_array) -> Self:
+        return cls(xy, readings, PointStatistics.of(xy, readings))
 
 
 class Model(ABC):
@@ -58,7 +57,7 @@ class Model(ABC):
     effort: ClassVar[int]
     """Ranks the kinds of model by how long they take to fit, from 0."""
     merges_points: ClassVar[bool] = True
-    """Whether scans that are less than a cell apart may count as repeats at one point."""
+    """Whether scans that are very near each other may count as repeats at one point."""
     removes_gains: ClassVar[bool] = False
     """Whether the gains of phones and scans are taken out of the readings first."""
     refits_quickly: ClassVar[bool] = True
@@ -71,7 +70,7 @@ class Model(ABC):
         """Fit several floors at once. `like` is a fit to more of the same data, whose hyperparameters may be kept."""
 
     @abstractmethod
-    def predict(self, parameters: Parameters, xy: np.ndarray, survey_variance: bool = True) -> Prediction:
+    def predict(self, parameters: Parameters, xy: np.ndarray) -> Prediction:
         """All APs of one fitted floor, at places [Q, 2]."""
 
     @abstractmethod

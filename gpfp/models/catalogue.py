@@ -13,7 +13,7 @@ from gpfp.models.base import Model
 from gpfp.models.dgp import DeepGP
 from gpfp.models.gp import GP
 from gpfp.models.hgp import HeteroscedasticGP
-from gpfp.models.means import PathLoss
+from gpfp.models.path_loss import PathLoss
 from gpfp.models.recipes import built
 
 CLASSES: dict[str, Any] = {kind.name: kind for kind in (HeteroscedasticGP, GP, DeepGP)}

@@ -120,7 +120,7 @@ class CustomModel(Model):
         for variable, value in zip(variables, best, strict=True):
             variable.assign(value)
 
-    def predict(self, parameters: Parameters, xy: np.ndarray, survey_variance: bool = True) -> Prediction:
+    def predict(self, parameters: Parameters, xy: np.ndarray) -> Prediction:
         mean, noise, unsurveyed = result = np.ones((3, len(parameters["models"]), len(xy)))
         for row, model in enumerate(parameters["models"]):
             for start in range(0, len(xy) * (model is not None), PLACES_AT_ONCE):
@@ -132,7 +132,7 @@ class CustomModel(Model):
         if not np.isfinite(result).all():
             readings = parameters["count"][parameters["ap"] == np.isfinite(result).all(axis=(0, 2)).argmin()].sum()
             raise InputError(f"the custom model predicts values that are not finite for an AP with {readings} readings")
-        return Prediction(mean, np.maximum(noise, parameters["least_noise"]), unsurveyed if survey_variance else None)
+        return Prediction(mean, np.maximum(noise, parameters["least_noise"]), unsurveyed)
 
     def as_gpflow(self, parameters: Parameters, row: int, gain_variance: float) -> gpflow.models.GPModel:
         return gpflow.utilities.deepcopy(parameters["models"][row])

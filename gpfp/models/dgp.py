@@ -184,7 +184,7 @@ class DeepGP(Model):
         weights = deep_training.train(weights, data, self.kernel_class, drawn, steps, context.seed)
         return weights | {"frame": np.column_stack([centre, extent, level, sd])}
 
-    def predict(self, parameters: Parameters, xy: np.ndarray, survey_variance: bool = True) -> Prediction:
+    def predict(self, parameters: Parameters, xy: np.ndarray) -> Prediction:
         floor, layers = unpack(parameters), self._through_layers(parameters, xy)
         distance, nearest = KDTree(floor.points).query(xy)
         near = np.flatnonzero(distance < 3 * parameters["reach"])
@@ -195,7 +195,7 @@ class DeepGP(Model):
         mean, variance, noise, nugget = layers
         if not self.exact.has_own_mean:
             mean = mean + self.exact.mean.at(self._means(parameters), xy)
-        return Prediction(mean, noise + nugget, variance if survey_variance else None)
+        return Prediction(mean, noise + nugget, variance)
 
     def _through_layers(self, parameters: Parameters, xy: np.ndarray) -> np.ndarray:
         """[4, APs, places] in dBm and dB²; see `deep_training.predict`."""

@@ -66,4 +66,5 @@ def condition(covariance: tf.Tensor, y: tf.Tensor, noise: tf.Tensor, real: tf.Te
 
 def explained_variance(whiten: tf.Tensor, cross: tf.Tensor) -> tf.Tensor:
     """[B, Q] what the survey takes off the prior variance (2.26), from L⁻¹ and the covariance [B, N, Q] with places."""
-    return tf.reduce_sum(tf.square(tf.cast(whiten, cross.dtype) @ cross), axis=1)
+    squares = tf.square(tf.cast(whiten, cross.dtype) @ cross)
+    return (tf.ones_like(squares[:, None, :, 0]) @ squares)[:, 0]  # several times faster than reduce_sum

@@ -10,6 +10,7 @@ from gpfp.core.repeats import PointStatistics
 from gpfp.models.ascent import Score, maximise
 from gpfp.models.base import Context, FloorReadings, Parameters, Prediction, pack, unpack
 from gpfp.models.batches import split_floor
+from gpfp.models.means import fixed_constant
 from gpfp.models.posterior import Regression
 from gpfp.models.regression import ExactModel, average_readings
 from gpfp.models.scoring import Problems, WeakPriors, first_rows
@@ -46,7 +47,9 @@ class GP(ExactModel):
         mean_function: gpflow.functions.Function | None = None,
         priors: WeakPriors = WeakPriors(),
     ) -> None:
-        super().__init__(gpflow.kernels.SquaredExponential() if kernel is None else kernel, mean_function, priors)
+        super().__init__(
+            gpflow.kernels.SquaredExponential() if kernel is None else kernel, mean_function, fixed_constant, priors
+        )
 
     def fit(
         self, floors: Sequence[FloorReadings], context: Context, like: Sequence[Parameters] | None = None
@@ -54,7 +57,7 @@ class GP(ExactModel):
         statistics, scoring = [floor.statistics for floor in floors], self.scoring
         regions = [split_floor(floor, REGION_SIZE) for floor in statistics]
         if like is None:
-            rows = self._best_rows(statistics, regions, context.spacing)
+            rows = self._best_rows(statistics, regions, context)
         else:
             rows = np.concatenate([scoring.rows(parameters) for parameters in like])
             if self.has_own_mean:
@@ -65,9 +68,10 @@ class GP(ExactModel):
             for floor, region, own in zip(statistics, regions, np.split(rows, first_rows(statistics)[1:]), strict=False)
         ]
 
-    def _best_rows(self, floors: list[PointStatistics], regions: list[np.ndarray], spacing: float) -> np.ndarray:
+    def _best_rows(self, floors: list[PointStatistics], regions: list[np.ndarray], context: Context) -> np.ndarray:
+        spacing = context.spacing
         scoring, problems, mean_prior = self.scoring, Problems.of(floors, regions), self.mean_prior(floors, spacing)
-        start, centre = map(np.concatenate, zip(*(self._guess(floor, spacing) for floor in floors), strict=True))
+        start, centre = map(np.concatenate, zip(*(self._guess(floor, context) for floor in floors), strict=True))
 
         def objective(rows: np.ndarray, active: np.ndarray) -> Score:
             return mean_prior(rows, scoring.covariance_prior(rows, centre, scoring.evidence(problems, rows, active)))
@@ -79,7 +83,7 @@ class GP(ExactModel):
         rows[:, scoring.noise] = np.maximum(rows[:, scoring.noise], np.log(least))
         return rows
 
-    def _guess(self, floor: PointStatistics, spacing: float) -> tuple[np.ndarray, np.ndarray]:
+    def _guess(self, floor: PointStatistics, context: Context) -> tuple[np.ndarray, np.ndarray]:
         """[APs, columns] where the search starts, from each AP's moments; and the priors' centre, from the floor's."""
         sizes, freedom, average = np.diff(floor.starts), floor.total(floor.count - 1.0), average_readings(floor)
         between, within = floor.total((floor.mean - average[floor.ap]) ** 2), floor.total(floor.scatter)
@@ -88,13 +92,13 @@ class GP(ExactModel):
         signal, noise = max(signal, LEAST_VARIANCE), max(noise, LEAST_VARIANCE)
         own_signal = (between + signal) / sizes
         own_noise = (within + 2 * np.minimum(noise, own_signal)) / (freedom + 2)
-        mean = average[:, None] if self.has_own_mean else self.mean.start(floor)
+        mean = average[:, None] if self.has_own_mean else self.mean.start(floor, context.weak)
         # A mean that is fixed far from the readings, such as zero, leaves the kernel to make up the difference.
         bias = np.zeros(floor.ap_count)
         if not self.has_own_mean and not self.mean.trainable.any():
             bias = average - floor.total(self.mean.at_entries(mean, floor)) / sizes
         # The length scale lies between the spacing of the points and the width of the area where the AP was heard.
-        length = 1.3 * spacing * np.cbrt(np.maximum(sizes, 4))
+        length = 1.3 * context.spacing * np.cbrt(np.maximum(sizes, 4))
         # Many repeats pin the points' averages down, and it takes a shorter length scale to pass through them all.
         shorter = np.exp(-np.minimum(np.log(1 + freedom / sizes) / 2, 1.2))
 
@@ -104,12 +108,12 @@ class GP(ExactModel):
 
         return rows(length * shorter, own_signal, own_noise), rows(length, signal, np.full(floor.ap_count, noise))
 
-    def predict(self, parameters: Parameters, xy: np.ndarray, survey_variance: bool = True) -> Prediction:
+    def predict(self, parameters: Parameters, xy: np.ndarray) -> Prediction:
         floor, rows, scoring = unpack(parameters), self.scoring.rows(parameters), self.scoring
         noise, means = np.exp(rows[:, scoring.noise]), rows[:, scoring.of_mean]
         y, y_noise = floor.mean - self.mean.at_entries(means, floor), noise[floor.ap] / floor.count
         regression = Regression(self.kernel, rows[:, scoring.of_kernel], floor, parameters["region"], y, y_noise)
-        posterior = regression.posterior(xy, survey_variance, tf.float64)
+        posterior = regression.posterior(xy, tf.float64)
         mean = posterior.mean + self.mean.at(means, xy)
         return Prediction(mean, np.broadcast_to(noise[:, None], mean.shape), posterior.variance)
 

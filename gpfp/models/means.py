@@ -1,50 +1,18 @@
 """A GPflow mean function for a batch of APs, each with a row of coordinates (see Template)."""
 
-import math
 from collections.abc import Callable
 from functools import cached_property
 
 import gpflow
 import numpy as np
 import tensorflow as tf
-import tensorflow_probability as tfp
 from gpflow import functions
-from gpflow.utilities import positive
 
 from gpfp.core.errors import InputError
 from gpfp.core.repeats import PointStatistics
+from gpfp.models import path_loss
 from gpfp.models.graphs import row_by_row, spec, traced, with_derivatives
 from gpfp.models.templates import Template, check_runs
-
-
-class PathLoss(functions.MeanFunction):
-    """The log-distance law of one transmitter, ``power - 10 exponent log10(distance)``, as a GPflow mean function.
-
-    Fitting starts each AP at its loudest point, unless `position` is not trainable.
-
-    Args:
-        position: The transmitter's x and y, in metres.
-        power: The level at a distance of 1 m, in dBm.
-        exponent: How fast the level falls: 2 in free space, and more indoors.
-        height: The transmitter's distance from the plane of the survey, in metres. It rounds the peak off.
-
-    >>> model = gpfp.GP(mean_function=gpfp.PathLoss())
-    """
-
-    def __init__(
-        self, position: tuple[float, float] = (0, 0), power: float = -35, exponent: float = 3, height: float = 3
-    ) -> None:
-        super().__init__()
-        around, to_float = tfp.distributions.LogNormal, gpflow.utilities.to_default_float
-        self.position, self.power = gpflow.Parameter(np.array(position, float)), gpflow.Parameter(power)
-        self.exponent = gpflow.Parameter(
-            exponent, transform=positive(), prior=around(to_float(math.log(exponent)), 0.5)
-        )
-        self.height = gpflow.Parameter(height, transform=positive(), prior=around(to_float(math.log(height)), 1.0))
-
-    def __call__(self, X: tf.Tensor) -> tf.Tensor:
-        squared = tf.reduce_sum(tf.square(X - self.position), axis=-1, keepdims=True) + tf.square(self.height)
-        return self.power - 5 / math.log(10) * self.exponent * tf.math.log(squared)
 
 
 class Mean(Template):
@@ -60,26 +28,43 @@ class Mean(Template):
         if not self.is_constant:
             check_runs("mean function", lambda: self.module(tf.eye(3, 2, dtype=tf.float64)), (3, 1))
 
-    def start(self, floor: PointStatistics) -> np.ndarray:
-        """[APs, columns] where the search for each AP's mean starts."""
-        rows = np.tile(self.given, (floor.ap_count, 1))
-        if isinstance(self.module, PathLoss) and self.module.position.trainable:
-            heard, order = np.diff(floor.starts) > 0, np.lexsort([floor.mean, floor.ap])
-            loudest = floor.points[floor.point[order[floor.starts[1:][heard] - 1]]]
-            rows[np.ix_(heard, self.columns_of(self.module.position))] = loudest
-        return rows
+    def start(self, floor: PointStatistics, weak: float, everything: bool = False) -> np.ndarray:
+        """[APs, columns] where each AP's mean starts. With `everything`, fixed parameters are set too."""
+        values = self.to_values(np.tile(self.given, (floor.ap_count, 1)))
+        if isinstance(self.module, path_loss.PathLoss):
+            noise_floor = weak if everything else float(self.module.noise_floor.numpy())
+            for name, found in path_loss.search(floor, noise_floor).items():
+                if (parameter := getattr(self.module, name)).trainable or everything:
+                    values[:, self.columns_of(parameter)] = found.reshape(floor.ap_count, -1)
+        return self.to_coordinates(values)
 
     def at(self, coordinates: np.ndarray, xy: np.ndarray) -> np.ndarray:
         """[B, Q] at places [Q, 2] or [B, Q, 2]; or [B, 1] if the mean is the same everywhere."""
         if self.is_constant:
             return self.to_values(coordinates)
+        if type(self.module) is path_loss.PathLoss:
+            return self._path_loss(coordinates, np.arange(len(coordinates))[:, None], xy, np.float32)
         return self._at(coordinates, np.broadcast_to(xy, (len(coordinates), *xy.shape[-2:]))).numpy()
 
     def at_entries(self, coordinates: np.ndarray, floor: PointStatistics) -> np.ndarray:
         """[E] each AP's mean at the points where it was heard."""
-        return np.broadcast_to(self.at(coordinates, floor.points), (floor.ap_count, len(floor.points)))[
-            floor.ap, floor.point
-        ]
+        if type(self.module) is path_loss.PathLoss:
+            return self._path_loss(coordinates, floor.ap, floor.points[floor.point], np.float64)
+        at_points = np.broadcast_to(self.at(coordinates, floor.points), (floor.ap_count, len(floor.points)))
+        return at_points[floor.ap, floor.point]
+
+    def _path_loss(self, coordinates: np.ndarray, rows: np.ndarray, xy: np.ndarray, dtype: type) -> np.ndarray:
+        """The default model's mean, for all APs in each operation."""
+        values, law = self.to_values(coordinates), self.module
+        offsets = (
+            xy[..., axis] - values[rows, column]
+            for axis, column in enumerate(np.flatnonzero(self.columns_of(law.position)))
+        )
+        rest = (
+            values[rows, self.columns_of(part).argmax()]
+            for part in (law.power, law.exponent, law.height, law.noise_floor)
+        )
+        return path_loss.level(*(part.astype(dtype) for part in (*offsets, *rest)))
 
     def differentiated(self, coordinates: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean [B, N] at points [B, N, 2], and its derivatives [B, N, columns]."""

@@ -16,8 +16,8 @@ VALUES_AT_ONCE = 2**21
 class Posterior(NamedTuple):
     mean: np.ndarray
     """[APs, places], less the prior mean."""
-    variance: np.ndarray | None
-    """[APs, places] of the latent signal, if it was asked for."""
+    variance: np.ndarray
+    """[APs, places] of the latent signal."""
     residual: np.ndarray
     """[E] each entry less its prediction from the other points (Rasmussen and Williams, 5.12)."""
     residual_variance: np.ndarray
@@ -37,13 +37,12 @@ class Regression(NamedTuple):
     noise: np.ndarray
     """[E] the variance of y."""
 
-    def posterior(self, xy: np.ndarray, variance: bool, precision: tf.DType = tf.float32) -> Posterior:
+    def posterior(self, xy: np.ndarray, precision: tf.DType = tf.float32) -> Posterior:
         mean = np.zeros((self.floor.ap_count, len(xy)), precision.as_numpy_dtype)
-        prior = mean + self.kernel.variance(self.coordinates, xy).astype(mean.dtype) if variance else None
+        prior = mean + self.kernel.variance(self.coordinates, xy).astype(mean.dtype)
         result, graphs = Posterior(mean, prior, *np.zeros((2, len(self.y)))), self.kernel.graphs(precision)
         list(in_threads(lambda part: self._solve(graphs, part, xy, result), list(regions(self.floor, self.region, xy))))
-        if result.variance is not None:
-            np.maximum(result.variance, 0, out=result.variance)
+        np.maximum(result.variance, 0, out=result.variance)
         return result
 
     def _solve(self, graphs: Graphs, region: Region, xy: np.ndarray, result: Posterior) -> None:
@@ -51,7 +50,7 @@ class Regression(NamedTuple):
         points = self.floor.points[region.points] - centre
         sizes = np.bincount(self.floor.ap[region.entries], minlength=self.floor.ap_count)
         # With one kernel, the APs share one covariance with the places, and their means are one product.
-        shared, with_variance = (self.coordinates == self.coordinates[0]).all(), result.variance is not None
+        shared = (self.coordinates == self.coordinates[0]).all()
         weights = np.zeros((self.floor.ap_count, len(points)), result.mean.dtype)
         solved = []
         for aps, slots, real in batches(np.cumsum(sizes) - sizes, sizes):
@@ -64,8 +63,7 @@ class Regression(NamedTuple):
             result.residual[entries[own]] = alpha[own] / precision[own]
             result.residual_variance[entries[own]] = 1 / precision[own]
             weights[np.broadcast_to(aps[:, None], at.shape)[real], at[real]] = alpha[real]
-            if with_variance or not shared:
-                solved.append((aps, at, alpha.astype(weights.dtype), whiten if with_variance else None))
+            solved.append((aps, at, alpha.astype(weights.dtype), whiten))
         step = max(256, 2 * VALUES_AT_ONCE // len(points))
         for start in range(0, len(region.places), step):
             columns = region.places[start : start + step]
@@ -82,5 +80,4 @@ class Regression(NamedTuple):
                     else:
                         cross = graphs.cross(self.coordinates[aps[rows]], points[at[rows]], places)
                         result.mean[block] = tf.matmul(alpha[rows, None], cross).numpy()[:, 0]
-                    if result.variance is not None:
-                        result.variance[block] -= graphs.explained_variance(whiten[rows], cross).numpy()
+                    result.variance[block] -= graphs.explained_variance(whiten[rows], cross).numpy()

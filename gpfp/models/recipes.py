@@ -7,7 +7,7 @@ import gpflow
 import numpy as np
 import tensorflow as tf
 
-from gpfp.models.means import PathLoss
+from gpfp.models.path_loss import PathLoss
 from gpfp.models.templates import Template, leaves
 
 

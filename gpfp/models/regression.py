@@ -10,18 +10,24 @@ from gpfp.core.repeats import PointStatistics
 from gpfp.models.ascent import Score, maximise
 from gpfp.models.base import Model
 from gpfp.models.kernels import Kernel
-from gpfp.models.means import Mean, fixed_constant
+from gpfp.models.means import Mean
 from gpfp.models.recipes import recipe_of
 from gpfp.models.scoring import Problems, Scoring, WeakPriors
 
 
 class ExactModel(Model):
     def __init__(
-        self, kernel: gpflow.kernels.Kernel, mean_function: gpflow.functions.Function | None, priors: WeakPriors
+        self,
+        kernel: gpflow.kernels.Kernel,
+        mean_function: gpflow.functions.Function | None,
+        own_mean: Callable[[], gpflow.functions.Function],
+        priors: WeakPriors,
     ) -> None:
         self.has_own_mean = mean_function is None
-        """Then the mean is a constant that the model sets."""
-        self.kernel, self.mean = Kernel(kernel), Mean(fixed_constant() if mean_function is None else mean_function)
+        """Then the model sets the mean's parameters itself, and does not train them."""
+        if mean_function is None:
+            gpflow.set_trainable(mean_function := own_mean(), False)
+        self.kernel, self.mean = Kernel(kernel), Mean(mean_function)
         self.scoring = Scoring(self.kernel, self.mean, priors)
 
     def __repr__(self) -> str:

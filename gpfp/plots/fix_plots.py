@@ -1,5 +1,7 @@
 """Pictures of positioning: one scan's posterior, a track against the truth, and errors over the floor."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import shapely
@@ -12,22 +14,35 @@ from matplotlib.path import Path
 from gpfp.analysis.metrics import fix_errors
 from gpfp.analysis.reliability import as_read, on_mapped_floors
 from gpfp.core.errors import InputError
-from gpfp.core.radio_map import RadioMap
+from gpfp.core.outputs import PathLike
+from gpfp.core.radio_map import RadioMap, as_map
 from gpfp.plots import drawing
 from gpfp.plots.drawing import BLUE, RED, SKY, plain, titled
 from gpfp.positioning.positioner import Positioner
-from gpfp.readers import Source, read_scans, read_survey
+from gpfp.readers import Options, Source, read_points, read_scans, read_survey
 from gpfp.readers.names import some
 
 POSTERIOR_DECADES = 4
 MOST_DISCS = 2000
 
 
-def plot_posterior(positioner: Positioner | RadioMap, scans: Source, scan: int = 0, ax: Axes | None = None) -> Axes:
-    """Where the scan in row `scan` may be, on the floor of its fix, with its radius90 and any true position."""
-    positioner = Positioner(positioner) if isinstance(positioner, RadioMap) else positioner
+def plot_posterior(
+    positioner: Positioner | RadioMap | PathLike, scans: Source, scan: int = 0, ax: Axes | None = None, **reading: Any
+) -> Axes:
+    """Where the scan in row `scan` may be, on the floor of its fix, with its radius90 and any true position.
+
+    Args:
+        positioner: A Positioner, or a map for the default one.
+        scans: A path, a DataFrame or a Survey.
+        scan: The row to draw, from 0.
+        ax: The axes to draw on. By default, those of a new figure.
+        **reading: The options of `read_survey`.
+
+    >>> ax = gpfp.plot_posterior(radio_map, test, 40)
+    """
+    positioner = positioner if isinstance(positioner, Positioner) else Positioner(positioner)
     radio_map = positioner.map
-    survey = read_scans(scans, radio_map.conventions)
+    survey = read_scans(scans, radio_map.conventions, **reading)
     if not 0 <= scan < len(survey):
         raise InputError(f"there is no such scan: the table has {len(survey):,}")
     one = survey.take(np.array([scan]))
@@ -50,13 +65,29 @@ def plot_posterior(positioner: Positioner | RadioMap, scans: Source, scan: int =
 
 
 def plot_track(
-    radio_map: RadioMap,
-    fixes: pd.DataFrame,
+    radio_map: RadioMap | PathLike,
+    fixes: Source,
     truth: Source | None = None,
     trajectory: object = None,
     ax: Axes | None = None,
+    **reading: Any,
 ) -> Axes:
-    """One walk's fixes with their radius90, against the true positions of the same rows. By default the longest."""
+    """One walk's fixes with their radius90, against the true positions of the same rows. By default the longest.
+
+    Args:
+        radio_map: A map, or the path of its file.
+        fixes: The table of `track` or `locate`, or its path.
+        truth: The same scans with their true positions.
+        trajectory: The walk's name.
+        ax: The axes to draw on. By default, those of a new figure.
+        **reading: The options of `read_survey`.
+
+    >>> ax = gpfp.plot_track(radio_map, gpfp.track(radio_map, test), test)
+    """
+    radio_map = as_map(radio_map)
+    Options.checked(reading)
+    fixes = fixes if isinstance(fixes, pd.DataFrame) else read_points(fixes)
+    fixes = fixes if "radius90" in fixes else fixes.assign(radius90=np.nan)
     rows = _walk_rows(fixes, trajectory)
     walk = fixes.iloc[rows]
     if (placed := walk.dropna(subset="x")).empty:
@@ -72,7 +103,7 @@ def plot_track(
         ax.add_patch(PathPatch(Path.make_compound_path(*rings), color=SKY, alpha=0.3, linewidth=0, label="radius90"))
     shown, title = [xy], f"Walk {plain(walk['trajectory'].iloc[0])}" if "trajectory" in walk else "Walk"
     if truth is not None:
-        true = read_scans(truth, radio_map.conventions)
+        true = read_scans(truth, radio_map.conventions, **reading)
         if len(true) != len(fixes) or "x" not in true.scans:
             raise InputError("the truth must have a position for each row of the fixes")
         pairs = np.stack([walk[["x", "y"]].to_numpy(float), true.xy[rows]], axis=1)
@@ -88,15 +119,29 @@ def plot_track(
 
 
 def plot_errors(
-    radio_map: RadioMap,
-    fixes: pd.DataFrame,
+    radio_map: RadioMap | PathLike,
+    fixes: Source,
     truth: Source,
     floor: object = None,
     building: object = None,
     ax: Axes | None = None,
+    **reading: Any,
 ) -> Axes:
-    """The mean error at each true position on a floor, by default the one with most scans. Floors share a scale."""
-    survey = read_survey(truth, radio_map.conventions)
+    """The mean error at each true position on a floor, by default the one with most scans. Floors share a scale.
+
+    Args:
+        radio_map: A map, or the path of its file.
+        fixes: The table of `locate` or `track`, or its path.
+        truth: The same scans with their true positions.
+        floor: The floor to draw. By default the one with most scans.
+        building: And its building.
+        ax: The axes to draw on. By default, those of a new figure.
+        **reading: The options of `read_survey`.
+
+    >>> ax = gpfp.plot_errors(radio_map, gpfp.locate(radio_map, test), test)
+    """
+    radio_map = as_map(radio_map)
+    survey = read_survey(truth, radio_map.conventions, **reading)
     floor_indices = on_mapped_floors(radio_map, survey)
     busiest = radio_map.floors[np.bincount(floor_indices[floor_indices >= 0]).argmax()]
     chosen = busiest if floor is None and building is None else radio_map.floor(floor, building)

@@ -10,7 +10,8 @@ from gpfp.analysis.planning import SurveyPlan
 from gpfp.core.choices import check_choice
 from gpfp.core.errors import InputError
 from gpfp.core.floor_map import FloorMap
-from gpfp.core.radio_map import RadioMap
+from gpfp.core.outputs import PathLike
+from gpfp.core.radio_map import RadioMap, as_map
 from gpfp.plots import drawing
 from gpfp.plots.drawing import plain, titled
 from gpfp.positioning.heard import Matcher
@@ -27,14 +28,26 @@ HEARD_SHARE = 0.2
 
 
 def plot_map(
-    radio_map: RadioMap,
+    radio_map: RadioMap | PathLike,
     ap: str | None = None,
     quantity: str = "mean",
     floor: object = None,
     building: object = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """One of QUANTITIES for one AP, with the survey's points. By default the most heard AP, on its best floor."""
+    """One map of one AP, with the survey's points.
+
+    Args:
+        radio_map: A map, or the path of its file.
+        ap: The AP's name. By default the most heard.
+        quantity: ``"mean"``, ``"variance"``, ``"noise_variance"``, ``"survey_variance"`` or ``"detection"``.
+        floor: The floor to draw. By default where the AP is heard most.
+        building: And its building.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    >>> ax = gpfp.plot_map(radio_map, "ap_1", "variance")
+    """
+    radio_map = as_map(radio_map)
     check_choice("the quantity", quantity, tuple(QUANTITIES))
     ap, chosen = choose_ap(radio_map, ap, floor, building)
     ax = drawing.axes_or_new(ax)
@@ -44,18 +57,29 @@ def plot_map(
 
 
 def plot_maps(
-    maps: Mapping[str, RadioMap],
+    maps: Mapping[str, RadioMap | PathLike],
     ap: str | None = None,
     quantities: Sequence[str] = ("mean", "variance"),
     floor: object = None,
     building: object = None,
 ) -> Figure:
-    """Several maps of one AP side by side: a row for each quantity, on one colour scale."""
+    """Several maps of one AP side by side: a row for each quantity, on one colour scale.
+
+    Args:
+        maps: Maps or their paths, each under its title.
+        ap: The AP's name. By default the most heard.
+        quantities: Any of those of `plot_map`.
+        floor: The floor to draw. By default where the AP is heard most.
+        building: And its building.
+
+    >>> figure = gpfp.plot_maps({"hgp": radio_map}, "ap_1")
+    """
     for quantity in quantities:
         check_choice("the quantity", quantity, tuple(QUANTITIES))
-    first = next(iter(maps.values()))
+    loaded = [as_map(each) for each in maps.values()]
+    first = loaded[0]
     ap, chosen = choose_ap(first, ap, floor, building)
-    floors = [(radio_map, choose_ap(radio_map, ap, **chosen.label)[1]) for radio_map in maps.values()]
+    floors = [(radio_map, choose_ap(radio_map, ap, **chosen.label)[1]) for radio_map in loaded]
     width = 4.0 if len(maps) > 1 else 5.5
     shape = (len(quantities), len(maps)) if len(maps) > 1 else (1, len(quantities))
     figure, axes = drawing.panels(*shape, width, drawing.panel_height(chosen, first.cell, width) + 0.2)
@@ -71,7 +95,17 @@ def plot_maps(
 def plot_plan(
     plan: SurveyPlan, quantity: str = "expected", floor: object = None, building: object = None, ax: Axes | None = None
 ) -> Axes:
-    """The `expected` error or its `removable` part, with the points to survey next, numbered."""
+    """The `expected` error or its `removable` part, with the points to survey next, numbered.
+
+    Args:
+        plan: What `plan` gave.
+        quantity: ``"expected"`` or ``"removable"``.
+        floor: The floor, if the map has several.
+        building: And its building.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    >>> ax = gpfp.plot_plan(gpfp.plan(radio_map, 5))
+    """
     check_choice("the quantity", quantity, ("expected", "removable"))
     radio_map = plan.radio_map
     chosen = radio_map.floor(floor, building)

@@ -1,7 +1,7 @@
 """Pictures of scores: error CDFs, calibration curves, predicted against observed spread, and Levene's box plots."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from gpfp.analysis.levene import AT_POINTS, grouped_readings
 from gpfp.analysis.reliability import coverage, spread_table
 from gpfp.core.errors import InputError
-from gpfp.core.survey import Survey
 from gpfp.plots.drawing import SKY, axes_or_new, line_style, plain
 from gpfp.positioning.heard import Matcher
 from gpfp.readers import Source, read_survey
@@ -19,7 +18,14 @@ BOXES = 9
 
 
 def plot_error_cdf(errors: Mapping[str, pd.Series | np.ndarray], ax: Axes | None = None) -> Axes:
-    """A curve for each method's errors in metres. Scans without a fix are left out."""
+    """A curve for each method's errors in metres. Scans without a fix are left out.
+
+    Args:
+        errors: Each method's errors, under its name.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    >>> ax = gpfp.plot_error_cdf({"kNN": [1.2, 3.0, 2.4]})
+    """
     ax, shares, ends = axes_or_new(ax), np.linspace(0, 1, 501), [0.0]
     for number, (name, values) in enumerate(errors.items()):
         if len(known := pd.Series(values).dropna()):
@@ -32,7 +38,14 @@ def plot_error_cdf(errors: Mapping[str, pd.Series | np.ndarray], ax: Axes | None
 
 
 def plot_calibration(scores: Mapping[str, pd.DataFrame], ax: Axes | None = None) -> Axes:
-    """Claimed against observed coverage, from `score_readings` or `score_posteriors`. Below the line is too sure."""
+    """Claimed against observed coverage, from `score_readings` or `score_posteriors`. Below the line is too sure.
+
+    Args:
+        scores: Each map's scores, under its name.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    >>> ax = gpfp.plot_calibration({"hgp": gpfp.score_readings(radio_map, test)})
+    """
     ax = axes_or_new(ax)
     ax.axline((0, 0), slope=1, color="black", linewidth=0.6)
     for number, (name, table) in enumerate(scores.items()):
@@ -42,7 +55,14 @@ def plot_calibration(scores: Mapping[str, pd.DataFrame], ax: Axes | None = None)
 
 
 def plot_spread(readings: Mapping[str, pd.DataFrame], ax: Axes | None = None) -> Axes:
-    """Readings from `score_readings`, binned by predicted spread. A telling variance follows the diagonal."""
+    """Readings from `score_readings`, binned by predicted spread. A telling variance follows the diagonal.
+
+    Args:
+        readings: Each map's scores, under its name.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    >>> ax = gpfp.plot_spread({"hgp": gpfp.score_readings(radio_map, test)})
+    """
     ax, ends = axes_or_new(ax), [1.0]
     ax.axline((0, 0), slope=1, color="black", linewidth=0.6)
     for number, (name, table) in enumerate(readings.items()):
@@ -56,12 +76,18 @@ def plot_spread(readings: Mapping[str, pd.DataFrame], ax: Axes | None = None) ->
     return _finished(ax, "best")
 
 
-def plot_levene(survey: Survey | Source, ap: str | None = None, ax: Axes | None = None) -> Axes:
+def plot_levene(survey: Source, ap: str | None = None, ax: Axes | None = None, **reading: Any) -> Axes:
     """The DGP paper's figure 1: an AP's readings at nine places, one from each ninth by spread.
 
-    By default the AP with most readings.
+    Args:
+        survey: A path, a DataFrame or a Survey.
+        ap: The AP's name. By default the one with most readings.
+        ax: The axes to draw on. By default, those of a new figure.
+        **reading: The options of `read_survey`.
+
+    >>> ax = gpfp.plot_levene(survey)
     """
-    survey = read_survey(survey)
+    survey = read_survey(survey, **reading)
     number = None if ap is None else Matcher(survey.aps).columns((ap,))[0]
     if number is not None and number < 0:
         raise InputError(f"the survey has no AP named {ap}")

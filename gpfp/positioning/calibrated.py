@@ -1,175 +1,108 @@
-"""The calibrated likelihood: which APs were heard and how loudly, with weights learned on held-out scans.
+"""The calibrated likelihood: a model of which APs a scan hears, and how loudly.
 
-For a scan with readings r, and a cell with means m, variances v and detection rates p, the terms are
+At a place, AP a has a mean m, a variance v and a detection rate p. For a scan with n readings r:
 
-    relative  -1/2 sum u (r - m - g)² / v       over heard APs, with the phone's gain g integrated out;
-                                                u is w, and more for strong readings
-    absolute  the same, for a phone that is most likely the survey's own (g = 0)
-    spread    -1/2 sum w log v
-    heard     sum w log p
-    count     -(sum w) log (sum of all p)       with `heard`, a multinomial: the heard set given its size
-    silent    sum log (1 - p)                   over the APs that were not heard
+    level      r = m + g + e, where the errors e share one Student t, so a scan that fits badly is vague, not wrong
+    gain       g is the phone's: near 0, or as likely that of another phone, with a wide Normal prior
+    detection  APs turn up at the rates p, times a factor of the scan's own with a Gamma prior,
+               and only those whose level m + g is above the scan's weakest reading are reported
+    outliers   any AP may also turn up anywhere, at a small stray rate
 
-where w shares one vote among the BSSIDs of a radio. Their weighted sum is divided by the root of the number of
-votes, since APs err together, and further if even the best cell fits badly. Then `likeness` is added.
+With the factor integrated out and g at its best value,
+
+    log p(scan | place) = sum log(p + stray) - (n + k) log(expected + k)
+                          - 1/2 sum log v - (n + ν)/2 log(1 + Q/ν) - 1/2 log(1 + var(g) sum 1/v)
+
+where Q is the sum of (r - m - g)²/v and g²/var(g), and `expected` is the sum of p over the APs that are loud enough.
+The BSSIDs of one radio share one vote in every sum. APs err together, so the whole is multiplied by sharpness/√(n + 1).
+APs also come and go together, which `patterns` adds. `ScanTuning` has the constants.
 """
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from gpfp.core.radio_map import RadioMap
 from gpfp.positioning.heard import Block, Heard
 from gpfp.positioning.likelihoods import Likelihood
-from gpfp.positioning.likeness import Likeness
+from gpfp.positioning.patterns import Patterns
 
-PRECISION, PULL, SQUARE, LOG_VARIANCE, LOG_HEARD, LOG_SILENT = range(6)
-
-# An AP may be new here, or switched off: no detection rate is taken to be 0 or 1.
-LEAST_DETECTION, MOST_DETECTION = 0.003, 0.9
-GAIN_VARIANCE, OTHER_PHONE_LOG_ODDS = 16.0, -3.0
-# Where the survey never heard an AP that its surroundings say is loud, the AP was probably off. From this many dB
-# above a weak reading to twice as many, the map grows up to this much less sure of its level and of its silence.
-ABSENT_DB, ABSENT_VARIANCE, ABSENT_DETECTION = 15.0, 300.0, 0.5
-# A reading this far above a weak one has strength 1, and counts 1 + STRONG_BONUS times.
-STRONG_DB, STRONG_BONUS = 30.0, 0.8
-# A scan's own misfit sets its temperature, against this many votes for the usual one.
-USUAL_MISFIT_VOTES = 8
+PRECISION, WEIGHTED_MEAN, WEIGHTED_SQUARE, LOG_HEARD = range(4)
+"""A floor's tables: 1/v, m/v, m²/v, and the terms of a heard AP that its reading does not enter."""
+LEVELS = np.arange(-15, 65, dtype=np.float32)
+"""In dB above a weak reading: the thresholds for which `expected` is tabulated."""
+LEVELS_A_BIN, THRESHOLD_DB = 2, 5.0
+"""A reading passes a threshold with a logistic probability of this scale."""
 # A floor is left out when the APs that it never hears cost this many nats more than on the best floor.
-RULED_OUT_NATS = 6.0
+RULED_OUT_NATS = 12.0
 ROWS_AT_ONCE = 32
-
-
-class Votes(NamedTuple):
-    """[E] for each reading."""
-
-    level: np.ndarray
-    """dB above a weak reading."""
-    weight: np.ndarray
-    strength: np.ndarray
-
-
-def part(heard: Heard, votes: Votes, scans: np.ndarray) -> tuple[Heard, Votes]:
-    if len(scans) == len(heard):
-        return heard, votes
-    entries = heard.entries(scans)
-    return heard.take(scans), Votes(*(column[entries] for column in votes))
-
-
-def _log_silent(detection: np.ndarray) -> np.ndarray:
-    return np.log(1 - np.float32(MOST_DETECTION) * detection)
-
-
-def _offset_evidence(pull: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """The log Bayes factor for a common offset, from sums of u (r - m) / v and u / v, which it overwrites."""
-    precision *= np.float32(GAIN_VARIANCE)
-    precision += 1
-    pull *= pull
-    pull /= precision
-    pull *= np.float32(GAIN_VARIANCE)
-    pull -= np.log(precision, out=precision)
-    pull /= 2
-    return pull
 
 
 class Calibrated(Likelihood):
     def __init__(self, radio_map: RadioMap) -> None:
         super().__init__(radio_map)
-        self.weights = np.array(radio_map.calibration.weights)
+        self.tuning = radio_map.tuning.scan
         self.twins = radio_map.twins if radio_map.twins is not None and radio_map.twins.nnz else None
         self.share = np.ones(len(radio_map.aps)) if self.twins is None else 1 / (1 + self.twins.sum(axis=1))
-        self.likeness = Likeness(radio_map, self.rows, self.share)
-        self._totals: dict[int, np.ndarray] = {}
+        self.patterns = Patterns(radio_map, self.rows, self.share)
+        self._log_expected: dict[int, np.ndarray] = {}
         self._filled: dict[int, np.ndarray] = {}
 
     def blocks(self, heard: Heard, floor_indices: Sequence[int]) -> list[Block]:
-        blocks, factor = self.untempered(heard, self.votes(heard), floor_indices)
-        for floor_index, scans, values in blocks:
-            values *= factor[scans, None]
-            if self.weights[-1]:
-                values += np.float32(self.weights[-1]) * self.likeness.score(floor_index, heard.take(scans))
+        votes, blocks = self.votes(heard), []
+        power = self.tuning.sharpness / np.sqrt(heard.total(votes) + 1)
+        for floor_index, scans in self._candidates(heard, votes, power, floor_indices):
+            values = self.log_probability(floor_index, own := heard.take(scans), votes[heard.entries(scans)])
+            values *= power[scans, None].astype(np.float32)
+            if self.tuning.pattern_weight and len(self.map.floors[floor_index].points):
+                values += np.float32(self.tuning.pattern_weight) * self.patterns.log_likeness(floor_index, own)
+            blocks.append(Block(floor_index, scans, values))
         return blocks
 
-    def untempered(self, heard: Heard, votes: Votes, floor_indices: Sequence[int]) -> tuple[list[Block], np.ndarray]:
-        """The weighted sums, and each scan's inverse temperature."""
-        blocks = [
-            Block(floor_index, scans, self.weighted(floor_index, *part(heard, votes, scans), self.weights[:-1]))
-            for floor_index, scans in self.candidates(heard, votes, floor_indices)
-        ]
-        count, misfit = (
-            heard.total(votes.weight),
-            heard.total(votes.weight * self._squares_at_best(heard, votes, blocks)),
+    def votes(self, heard: Heard) -> np.ndarray:
+        """[E] each reading's share of its radio's one vote."""
+        if self.twins is None:
+            return np.ones(len(heard.ap))
+        present = np.zeros((len(self.share), len(heard)))
+        present[heard.ap, heard.scan] = 1
+        return 1 / (1 + (self.twins @ present)[heard.ap, heard.scan])
+
+    def log_probability(self, floor_index: int, heard: Heard, votes: np.ndarray) -> np.ndarray:
+        """[S, places] the module's equation, on one floor. The squares are expanded, so each sum is a product."""
+        tuning, rows, r = self.tuning, self.rows[floor_index, heard.ap], heard.rss - self.map.weak
+        u = votes * (1 + tuning.strong_bonus * np.maximum(r, 0))
+        values, squares, residuals, precision = heard.sums(
+            self._fill(floor_index, rows),
+            rows,
+            [(LOG_HEARD, votes)],
+            [(PRECISION, u * r**2), (WEIGHTED_MEAN, -2 * u * r), (WEIGHTED_SQUARE, u)],
+            [(PRECISION, u * r), (WEIGHTED_MEAN, -u)],
+            [(PRECISION, u)],
         )
-        temperature = np.sqrt(np.maximum(count, 1) * (misfit + USUAL_MISFIT_VOTES) / (count + USUAL_MISFIT_VOTES))
-        return blocks, (1 / temperature).astype(np.float32)
+        n, log_expected = heard.total(votes).astype(np.float32)[:, None], self._log_expected[floor_index]
+        weakest = (np.minimum.reduceat(r, heard.starts[:-1]) - LEVELS[0] + 0.5).astype(np.float32)[:, None]
+        places, freedom, phones = np.arange(values.shape[1]), np.float32(tuning.tail_freedom), []
+        for gain_variance in np.float32([(1 + self.map.gain_variance) / 2, tuning.other_gain_variance]):
+            doubt = 1 + gain_variance * precision
+            gain = gain_variance * residuals / doubt
+            misfit = np.maximum(squares - gain * residuals, 0)
+            threshold = np.clip(weakest - gain, 0, len(LEVELS) - 1).astype(np.intp)
+            of_count = (n + np.float32(tuning.count_shape)) * log_expected.take(threshold * len(places) + places)
+            phones.append(of_count + ((n + freedom) * np.log(1 + misfit / freedom) + np.log(doubt)) / 2)
+        either = np.log(1 + np.exp(-np.minimum(np.abs(phones[0] - phones[1]), 20)))  # np.logaddexp is far slower
+        return values - np.minimum(*phones) + either
 
-    def votes(self, heard: Heard) -> Votes:
-        weight = np.ones(len(heard.ap))
-        if self.twins is not None:
-            present = np.zeros((len(self.share), len(heard)))
-            present[heard.ap, heard.scan] = 1
-            weight /= 1 + (self.twins @ present)[heard.ap, heard.scan]
-        level = heard.rss - self.map.weak
-        return Votes(level, weight, np.clip(level / STRONG_DB, 0, 1.5))
-
-    def candidates(self, heard: Heard, votes: Votes, floor_indices: Sequence[int]) -> list[tuple[int, np.ndarray]]:
+    def _candidates(
+        self, heard: Heard, votes: np.ndarray, power: np.ndarray, floor_indices: Sequence[int]
+    ) -> list[tuple[int, np.ndarray]]:
         """The floors that some scans may be on, with those scans."""
         if len(floor_indices) == 1:
             return [(floor_indices[0], np.arange(len(heard)))]
-        bound = heard.sums(self._best_detection, heard.ap, [(0, votes.weight * (1 + 2 * votes.strength))])[0][
-            :, floor_indices
-        ]
-        possible = bound >= (bound.max(axis=1) - RULED_OUT_NATS * np.sqrt(1 + heard.total(votes.weight)))[:, None]
-        return [
-            (floor_indices[column], np.flatnonzero(possible[:, column]))
-            for column in np.flatnonzero(possible.any(axis=0))
-        ]
-
-    def weighted(self, floor_index: int, heard: Heard, votes: Votes, weights: np.ndarray) -> np.ndarray:
-        """[S, C] the weighted sum of the terms before `likeness`, on one floor."""
-        absolute, gain, spread, detected, count, silent = weights
-        misfit = absolute + gain
-        r, w, u = votes.level, votes.weight, votes.weight * (1 + STRONG_BONUS * votes.strength)
-        linear = [
-            (PRECISION, -misfit / 2 * u * r**2),
-            (PULL, misfit * u * r),
-            (SQUARE, -misfit / 2 * u),
-            (LOG_VARIANCE, -spread / 2 * w),
-            (LOG_HEARD, detected * w),
-            (LOG_SILENT, -silent * self.share[heard.ap]),
-        ]
-        offset = [[(PRECISION, u * r), (PULL, -u)], [(PRECISION, u)]] if misfit else []
-        rows = self.rows[floor_index, heard.ap]
-        values, *of_offset = heard.sums(self._fill(floor_index, rows), rows, linear, *offset)
-        if misfit:
-            gained = _offset_evidence(*of_offset)
-            if absolute:  # log(1 + odds * evidence)
-                doubt = gained + np.float32(OTHER_PHONE_LOG_ODDS)
-                values += np.float32(absolute) * np.maximum(doubt, np.log(1 + np.exp(np.minimum(doubt, 20))))
-            values += np.float32(gain) * gained
-        sizes = np.array([-count * heard.total(w), np.full(len(heard), silent)], np.float32)
-        values += np.einsum("ks,kc->sc", sizes, self._totals[floor_index])
-        return values
-
-    def _squares_at_best(self, heard: Heard, votes: Votes, blocks: Sequence[Block]) -> np.ndarray:
-        """[E] squared standard scores at each scan's best cell, less the scan's common offset."""
-        top, precision, pull = np.full(len(heard), -np.inf), *np.zeros((2, len(heard.ap)))
-        for floor_index, scans, values in blocks:
-            cell = values.argmax(axis=1)
-            peak = values[np.arange(len(cell)), cell]
-            better = peak > top[scans]
-            top[scans[better]] = peak[better]
-            entries = heard.entries(scans[better])
-            at = self.rows[floor_index, heard.ap[entries]], np.repeat(cell[better], heard.counts[scans[better]])
-            precision[entries], pull[entries] = (
-                self.tables(floor_index)[PRECISION][at],
-                self.tables(floor_index)[PULL][at],
-            )
-        residual, weight = votes.level - pull / precision, votes.weight * precision
-        offset = heard.total(weight * residual) / (heard.total(weight) + 1 / GAIN_VARIANCE)
-        return precision * (residual - offset[heard.scan]) ** 2
+        bound = heard.sums(self._best_detection, heard.ap, [(0, votes)])[0][:, floor_indices] * power[:, None]
+        possible = bound >= bound.max(axis=1, keepdims=True) - RULED_OUT_NATS
+        return [(floor_indices[n], np.flatnonzero(possible[:, n])) for n in np.flatnonzero(possible.any(axis=0))]
 
     @cached_property
     def _best_detection(self) -> np.ndarray:
@@ -177,53 +110,42 @@ class Calibrated(Likelihood):
         best = np.zeros((1, len(self.map.aps), len(self.map.floors)), np.float32)
         for floor_index, floor in enumerate(self.map.floors):
             best[0, floor.aps, floor_index] = floor.detection.max(axis=1)
-        return np.log(best + np.float32(LEAST_DETECTION))
-
-    @cached_property
-    def _usual_noise(self) -> float:
-        return float(np.mean([floor.noise_variance[:, ::29].mean() for floor in self.map.floors]))
+        return np.log(best + np.float32(self.tuning.stray_rate))
 
     def _build(self, floor_index: int) -> np.ndarray:
         """The rows are left to `_fill`: one scan needs few of them."""
-        floor, totals = self.map.floors[floor_index], np.zeros((2, len(self.map.floors[floor_index].cells)), np.float32)
-        for start in range(0, len(floor.aps), ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
-            share, detection = self.share[floor.aps[rows]].astype(np.float32), floor.detection[rows]
-            totals += [np.einsum("a,ac->c", share, values) for values in (detection, _log_silent(detection))]
-        self._totals[floor_index] = np.stack([np.log(totals[0] + 0.3), totals[1]])
+        floor, bins = self.map.floors[floor_index], LEVELS[::LEVELS_A_BIN]
+        count, by_level = len(floor.cells), np.zeros(len(bins) * len(floor.cells))
+        for start in range(0, len(floor.aps), 8 * ROWS_AT_ONCE):
+            rows = slice(start, start + 8 * ROWS_AT_ONCE)
+            level = (floor.mean[rows] - np.float32(self.map.weak + bins[0])) / LEVELS_A_BIN + np.float32(0.5)
+            index = np.clip(level, 0, len(bins) - 1).astype(np.intp) * count + np.arange(count)
+            rate = floor.detection[rows] * self.share[floor.aps[rows], None]
+            by_level += np.bincount(index.ravel(), rate.ravel(), len(by_level))
+        expected = special.expit((bins - LEVELS[:, None]) / THRESHOLD_DB) @ by_level.reshape(-1, count).astype("f4")
+        self._log_expected[floor_index] = np.log(expected + np.float32(self.tuning.count_shape))
         self._filled[floor_index] = np.zeros(len(floor.aps) + 1, bool)
-        return np.empty((6, len(floor.aps) + 1, len(floor.cells)), np.float32)
+        return np.empty((4, len(floor.aps) + 1, count), np.float32)
 
     def _fill(self, floor_index: int, wanted: np.ndarray) -> np.ndarray:
         """The floor's tables, with at least these rows."""
-        tables, floor, shared = (
-            self.tables(floor_index),
-            self.map.floors[floor_index],
-            np.float32(self.map.gain_variance),
-        )
+        tables, floor, tuning = self.tables(floor_index), self.map.floors[floor_index], self.tuning
         missing = np.unique(wanted[~self._filled[floor_index][wanted]])
         for start in range(0, len(missing), ROWS_AT_ONCE):
             rows = missing[start : start + ROWS_AT_ONCE]
-            # The map's own uncertainty is left out: it would favour the places where an AP was never heard.
-            mean, variance, detection = (
-                values.take(rows, axis=0, mode="clip") for values in (floor.mean, floor.noise_variance, floor.detection)
-            )
-            if rows[-1] == len(floor.aps):
-                mean[-1], variance[-1], detection[-1] = self.map.weak, self._usual_noise, 0
+            maps = floor.mean, floor.variance, floor.noise_variance, floor.detection
+            mean, total, noise, rate = (values.take(rows, axis=0, mode="clip") for values in maps)
+            if rows[-1] == len(floor.aps):  # an AP that this floor never heard
+                mean[-1], rate[-1], noise[-1], total[-1] = (
+                    self.map.weak,
+                    0,
+                    self.usual_variance,
+                    2 * self.usual_variance,
+                )
             mean -= np.float32(self.map.weak)
-            variance = np.maximum(variance - shared, shared / 100 + 1e-6) * np.float32(self.map.calibration.inflation)
-            absent = np.clip(mean / ABSENT_DB - 1, 0, 1) * np.square(np.square(np.square(1 - detection)))
-            variance += ABSENT_VARIANCE * absent
-            heard = detection + LEAST_DETECTION + ABSENT_DETECTION * absent
-            made = (
-                1 / variance,
-                mean / variance,
-                mean**2 / variance,
-                np.log(variance),
-                np.log(heard),
-                _log_silent(detection),
-            )
-            for table, values in zip(tables, made, strict=True):
-                table[rows] = values
+            own = np.maximum(noise - np.float32(self.map.gain_variance), 0)
+            variance = own + tuning.survey_weight * (total - noise) + tuning.least_variance
+            log_heard = np.log(rate + tuning.stray_rate) - np.log(variance) / 2
+            tables[:, rows] = 1 / variance, mean / variance, mean**2 / variance, log_heard
             self._filled[floor_index][rows] = True  # last, for the sake of other threads
         return tables

@@ -52,9 +52,18 @@ class Estimate(NamedTuple):
 
 
 def estimate(
-    cloud: Cloud, cells: np.ndarray, offsets: np.ndarray, mode: np.ndarray, cell: float, estimator: str, radius: bool
+    cloud: Cloud,
+    cells: np.ndarray,
+    offsets: np.ndarray,
+    mode: np.ndarray,
+    cell: float,
+    estimator: str,
+    softening: float | None,
 ) -> Estimate:
-    """`offsets` is `cells` less the first of them, as float32 [2, C]. `mode` [S] is each posterior's best cell."""
+    """`offsets` is `cells` less the first of them, as float32 [2, C]. `mode` [S] is each posterior's best cell.
+
+    A calibrated posterior has a `softening` (see FixTuning), and gets its radius elsewhere.
+    """
     x, y = (axis[cloud.cell] - cloud.each(axis[mode]) for axis in offsets)
     mass, shift = cloud.total(cloud.weight), np.zeros((2, len(mode)), np.float32)
 
@@ -65,18 +74,22 @@ def estimate(
             moved += step
             axis -= cloud.each(step)
 
-    def distance() -> np.ndarray:
-        # A cell is a square and not a point, so no fix is at distance 0 from it.
-        return np.sqrt(x * x + y * y + np.float32(cell**2 / 4))
+    def distance(least_square: np.ndarray | np.floating) -> np.ndarray:
+        return np.sqrt(x * x + y * y + least_square)
 
+    # A cell is a square and not a point, so no fix is at distance 0 from it.
+    least_square = half_cell = np.float32(cell**2 / 4)
     if estimator != "map":
         move(cloud.weight, 1)
     if estimator == "median":
+        if softening is not None:
+            near = np.float32(softening) * cloud.total(cloud.weight * distance(np.float32(0))) / mass
+            least_square = cloud.each(near**2) + half_cell / 25
         for step in range(MEDIAN_STEPS):
-            move(cloud.weight / distance(), OVER_RELAXATION if step < MEDIAN_STEPS - 1 else 1)
-    away = distance()
+            move(cloud.weight / distance(least_square), OVER_RELAXATION if step < MEDIAN_STEPS - 1 else 1)
+    away = distance(half_cell)
     spread = cloud.total(cloud.weight * away) / mass
-    return Estimate(cells[mode] + shift.T, spread, _quantile(cloud, away, spread, 0.9) if radius else None)
+    return Estimate(cells[mode] + shift.T, spread, _quantile(cloud, away, spread, 0.9) if softening is None else None)
 
 
 def _quantile(cloud: Cloud, values: np.ndarray, mean: np.ndarray, share: float) -> np.ndarray:

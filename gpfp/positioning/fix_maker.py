@@ -16,7 +16,7 @@ DEPTH = {"mean": 16.0, "median": 9.0, "map": 9.0}
 
 class FixMaker:
     def __init__(self, radio_map: RadioMap, estimator: str, calibrated: bool) -> None:
-        """The radius is the map's own if the posteriors are `calibrated`, and else the posterior's."""
+        """The radius is the posterior's own, unless that is `calibrated`; then it is left to `error_bars`."""
         self.map, self.estimator, self.calibrated, self.depth = radio_map, estimator, calibrated, DEPTH[estimator]
         self._offsets = cache(self._offsets_on)
 
@@ -56,7 +56,7 @@ class FixMaker:
         return fixes
 
     def _place(self, fixes: Fixes, scans: np.ndarray, floor_index: int, cloud: Cloud) -> None:
-        floor, calibration = self.map.floors[floor_index], self.map.calibration
+        floor = self.map.floors[floor_index]
         xy, spread, radius = estimate(
             cloud,
             floor.cells,
@@ -64,10 +64,16 @@ class FixMaker:
             fixes.cell[scans],
             self.map.cell,
             self.estimator,
-            not self.calibrated,
+            self.map.tuning.fix.softening if self.calibrated else None,
         )
         if floor.plan is not None:
             for row in np.flatnonzero(~floor.plan.is_free(xy)):  # between two corridors, say
-                xy[row] = floor.cells[np.square(floor.cells - xy[row]).sum(axis=1).argmin()]
+                cells = floor.cells[floor.area > 0]
+                xy[row] = cells[np.square(cells - xy[row]).sum(axis=1).argmin()]
         fixes.xy[scans], fixes.spread[scans] = xy, spread
-        fixes.radius[scans] = calibration.radius_factor * spread if radius is None else radius
+        if radius is None:
+            fixes.at_point[scans] = cloud.total(cloud.weight * (floor.area[cloud.cell] == 0)) / cloud.total(
+                cloud.weight
+            )
+        else:
+            fixes.radius[scans] = radius

@@ -10,13 +10,15 @@ from gpfp.core.survey import Conventions, Survey
 from gpfp.positioning.heard import Heard
 from gpfp.readers.projection import to_degrees
 
-OK, POOR_FIT, NOTHING_HEARD, NO_KNOWN_AP, RULED_OUT = STATUSES = (
+STATUSES = (
     "ok",
     "fits nowhere on the map",
+    "may be beyond the survey",
     "heard no AP",
     "heard no AP of the map",
     "the priors allow no cell",
 )
+OK, POOR_FIT, BEYOND, NOTHING_HEARD, NO_KNOWN_AP, RULED_OUT = range(len(STATUSES))
 CARRIED_COLUMNS = ("id", "time", "trajectory", "device")
 
 
@@ -27,14 +29,21 @@ class Fixes:
     xy: np.ndarray
     floor_index: np.ndarray
     cell: np.ndarray
-    """The most probable one."""
+    """The most probable of the floor's places."""
     floor_probability: np.ndarray
     spread: np.ndarray
+    """The posterior's mean distance from the fix."""
     radius: np.ndarray
+    at_point: np.ndarray
+    """The probability that the scan was taken right at a survey point."""
+    open_spread: np.ndarray
+    """The spread under the open prior; see `error_bars`."""
+    outskirts_odds: np.ndarray
+    """The log odds, under that prior, that the scan was taken in the outskirts."""
 
     @classmethod
     def empty(cls, count: int) -> Self:
-        return cls(np.full((count, 2), np.nan), *np.full((2, count), -1), *np.full((3, count), np.nan))
+        return cls(np.full((count, 2), np.nan), *np.full((2, count), -1), *np.full((6, count), np.nan))
 
     def put(self, rows: np.ndarray, part: "Fixes") -> None:
         for field in fields(self):
@@ -47,7 +56,7 @@ def fix_table(
     readings: tuple[Heard, Heard],
     floor_labels: dict[str, pd.api.extensions.ExtensionArray],
     conventions: Conventions,
-    poor: np.ndarray | bool = False,
+    doubts: np.ndarray | int = OK,
 ) -> pd.DataFrame:
     """`readings` are those of known and of unknown APs, and `floor_labels` is from `label_columns`."""
     known, unknown = (part.counts for part in readings)
@@ -59,7 +68,9 @@ def fix_table(
     columns |= {name: scans.scans[name].array for name in CARRIED_COLUMNS if name in scans.scans}
     if floor_labels:
         columns["floor_probability"] = fixes.floor_probability
-    reason = np.select([known + unknown == 0, known == 0, fixes.floor_index < 0, poor], [2, 3, 4, 1], 0)
+    reason = np.select(
+        [known + unknown == 0, known == 0, fixes.floor_index < 0], [NOTHING_HEARD, NO_KNOWN_AP, RULED_OUT], doubts
+    )
     return pd.DataFrame(columns | {"aps_used": known, "aps_unknown": unknown, "status": np.array(STATUSES)[reason]})
 
 

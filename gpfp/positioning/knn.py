@@ -1,5 +1,7 @@
 """The k-nearest-neighbour baseline, on a survey's scans or a map's cells."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from gpfp.core.choices import METRICS, check_choice
 from gpfp.core.errors import InputError
 from gpfp.core.parallel import in_threads
 from gpfp.core.progress import with_progress
-from gpfp.core.radio_map import RadioMap
+from gpfp.core.radio_map import RadioMap, load
 from gpfp.positioning.fixes import Fixes, fix_table, label_columns
 from gpfp.positioning.heard import Heard, Matcher
 from gpfp.positioning.priors import Window, parse_prior
@@ -109,7 +111,18 @@ def knn(
 ) -> pd.DataFrame:
     """The mean position of the k most alike scans of a survey, or cells of a map, on the floor that they vote for.
 
-    `weighted` counts each by the inverse of its distance. kNN has no error bars, so `radius90` is empty.
+    kNN has no error bars, so `radius90` is empty.
+
+    Args:
+        fingerprints: A survey as a path, a DataFrame or a Survey; or a map, or the path of its .nc file.
+        scans: A path, a DataFrame or a Survey.
+        k: The number of neighbours.
+        metric: ``"sorensen-powed"``, ``"sorensen"``, ``"euclidean"`` or ``"manhattan"``.
+        window: Use only the fingerprints within x0, y0, x1, y1.
+        weighted: Count each neighbour by the inverse of its distance.
+        **reading: The options of `read_survey`.
+
+    >>> error = gpfp.evaluate(gpfp.knn(survey, test, k=3), test)["mean"]
     """
     check_choice("the metric", metric, METRICS)
     if k < 1:
@@ -117,6 +130,8 @@ def knn(
     area = Window(*window) if isinstance(window, tuple | list) else window and parse_prior(window)
     if not isinstance(area, Window | None):
         raise InputError(f"kNN takes no prior but a window, not {window}")
+    if isinstance(fingerprints, str | os.PathLike) and Path(fingerprints).suffix.lower() == ".nc":
+        fingerprints = load(fingerprints)
     table = Fingerprints(fingerprints, metric, area, **reading)
     of_scans = {name: value for name, value in reading.items() if name not in POSITION_OPTIONS}
     survey, matcher = read_scans(scans, table.conventions, **of_scans), Matcher(table.aps, "survey")

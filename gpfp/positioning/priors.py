@@ -1,6 +1,6 @@
 """Priors over a map's cells. Several combine by product."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,8 +13,6 @@ from gpfp.positioning.heard import Heard
 
 # So that an edge given in decimals includes the cell that lies on it.
 EDGE = 1e-7
-# People do go where the survey did not, so neither part of the footprint costs more nats than this.
-FARTHEST = 3.5
 
 
 class Prior:
@@ -97,20 +95,6 @@ class Density(Prior):
 
     def of_cells(self, radio_map: RadioMap, floor_index: int) -> np.ndarray:
         return radio_map.floors[floor_index].density
-
-
-@dataclass(frozen=True)
-class Footprint(Prior):
-    """The calibrated likelihood's own prior: soft forms of Density and Surveyed, with weights."""
-
-    weights: Sequence[float]
-
-    def of_cells(self, radio_map: RadioMap, floor_index: int) -> np.ndarray:
-        floor = radio_map.floors[floor_index]
-        nearness = -2 * np.log1p((2 * floor.outside / radio_map.spacing) ** 2)
-        return self.weights[0] * np.maximum(floor.density, -FARTHEST) + self.weights[1] * np.maximum(
-            nearness, -FARTHEST
-        )
 
 
 @dataclass(frozen=True)

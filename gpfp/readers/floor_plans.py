@@ -41,10 +41,18 @@ def read_plans(
 def read_floor_plan(
     path: PathLike, extent: Sequence[float] | str | None = None, conventions: Conventions | None = None
 ) -> FloorPlan:
-    """Free space from a .geojson or .json outline, a ROS .yaml map, or an image in which walls are dark.
+    """Read where on a floor one can be.
 
-    `extent` is x0, y0, x1, y1 in metres: where the image's lower left and upper right corners are, or what
-    an outline is stretched to. `conventions` are the survey's, and place an outline that is in degrees.
+    Args:
+        path: A .geojson or .json outline, a ROS .yaml map, or an image in which walls are dark.
+        extent: x0, y0, x1, y1 in metres: an image's lower left and upper right corners, or what an outline is
+            stretched to.
+        conventions: The survey's. They place an outline that is in degrees.
+
+    >>> from PIL import Image
+    >>> Image.new("L", (90, 28), "white").save("plan.png")
+    >>> gpfp.read_floor_plan("plan.png", extent=(0, 0, 45, 14)).resolution
+    0.5
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"a floor plan is a FloorPlan or the path of its file, not {type(path).__name__}")

@@ -59,12 +59,13 @@ class Options:
 
     @classmethod
     def checked(cls, given: dict[str, Any]) -> Self:
+        if unknown := given.keys() - cls.__dataclass_fields__.keys():
+            raise InputError(
+                f"this function has no keyword {min(unknown)!r}, and there is no reading option of that name; "
+                f"there are {', '.join(cls.__dataclass_fields__)}"
+            )
         given = {name: value for name, value in given.items() if value is not None}
         for name, value in given.items():
-            if name not in cls.__dataclass_fields__:
-                raise InputError(
-                    f"there is no reading option {name!r}; there are {', '.join(cls.__dataclass_fields__)}"
-                )
             if name in CHOICES and value not in CHOICES[name]:
                 raise InputError(f"{flag(name)} must be one of {' '.join(CHOICES[name])}, not {value!r}")
             if name in ("scale", "scan_seconds") and not (isinstance(value, int | float) and 0 < value < math.inf):

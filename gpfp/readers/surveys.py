@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from gpfp.core.errors import InputError
+from gpfp.core.errors import InputError, spelled
 from gpfp.core.outputs import PathLike
 from gpfp.core.survey import FLOOR_COLUMNS, SCAN_COLUMNS, Conventions, Survey
 from gpfp.readers import checks
@@ -31,15 +31,31 @@ log = logging.getLogger("gpfp")
 
 
 def read_survey(source: Source, like: Conventions | None = None, **options: Any) -> Survey:
-    """Scans that all have a position, and a floor and building if the file has such columns.
+    """Read scans that all have a position, and a floor and building if the table has such columns.
 
-    `like` is how a map's survey was read. The options are the fields of gpfp.readers.Options.
+    The reading options are needed only where the log or an error says so. They are the command line's, with
+    underscores: ``x_column``, ``y_column``, ``latitude_column``, ``longitude_column``, ``floor_column``,
+    ``building_column``, ``device_column``, ``trajectory_column``, ``time_column``, ``id_column``, ``bssid_column``,
+    ``rss_column``, ``ap_columns``, ``ignore_columns``, ``missing``, ``rss_unit``, ``scale``, ``coordinates``,
+    ``positions``, ``time_unit``, ``date_order``, ``scan_seconds``, ``no_header``, ``separator``, ``decimal``,
+    ``encoding`` and ``sheet``. docs/survey-files.md describes them.
+
+    Args:
+        source: A path or a DataFrame. A Survey has been read already, and comes back as it is.
+        like: The `conventions` of a survey or a map, to read this table in the same way.
+        **options: The reading options.
+
+    >>> table = pd.DataFrame({"east": [0, 5], "north": [1, 1], "lobby": [-50, 100], "stairs": [-70, -60]})
+    >>> gpfp.read_survey(table, x_column="east", y_column="north").dense()
+    array([[-50., -70.],
+           [ nan, -60.]])
     """
+    settings = Options.checked(options)
     if isinstance(source, Survey):
         if "x" not in source.scans or "y" not in source.scans:
             raise InputError("these scans have no x and y, and a survey needs them")
         return source
-    return _told(_read(source, like, Options.checked(options), positioned=True))
+    return _told(_read(source, like, settings, positioned=True))
 
 
 def read_quietly(source: pd.DataFrame | PathLike, **options: Any) -> Survey:
@@ -48,10 +64,18 @@ def read_quietly(source: pd.DataFrame | PathLike, **options: Any) -> Survey:
 
 
 def read_scans(source: Source, like: Conventions | None = None, **options: Any) -> Survey:
-    """Every scan in order, also those without a position and those that heard nothing."""
-    if isinstance(source, Survey):
-        return source
-    return _told(_read(source, like, Options.checked(options), positioned=False))
+    """Read every scan in order, also those without a position and those that heard nothing.
+
+    Args:
+        source: A path, a DataFrame or a Survey.
+        like: The `conventions` of a survey or a map, to read this table in the same way.
+        **options: The options of `read_survey`.
+
+    >>> gpfp.read_scans(pd.DataFrame({"ap_1": [-50], "ap_2": [-70]})).aps
+    ('ap_1', 'ap_2')
+    """
+    settings = Options.checked(options)
+    return source if isinstance(source, Survey) else _told(_read(source, like, settings, positioned=False))
 
 
 def read_points(source: Source, like: Conventions | None = None, **options: Any) -> pd.DataFrame:
@@ -60,7 +84,7 @@ def read_points(source: Source, like: Conventions | None = None, **options: Any)
     A long table gives a row a scan. `attrs["conventions"]` holds the origin and scale that were used.
     """
     if isinstance(source, Survey):
-        points = read_survey(source).scans.copy()
+        points = read_survey(source, **options).scans.copy()
         points.attrs["conventions"] = source.conventions
         return points
     settings = Options.checked(options)
@@ -181,7 +205,7 @@ def _roles_account(layout: Layout) -> list[str]:
 
 def _notes(table: Table, facts: list[str]) -> tuple[str, ...]:
     form = f" ({', '.join(table.form)})" if table.form else ""
-    return (f"Read {table.name}{form}: {'; '.join(facts)}.", *table.notes)
+    return (f"Read {table.name}{form}: {'; '.join(facts)}.", *map(spelled, table.notes))
 
 
 def _log(notes: tuple[str, ...]) -> None:

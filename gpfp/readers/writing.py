@@ -1,18 +1,31 @@
 """A survey as a file in the plain layout."""
 
+import os
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
 from gpfp.core.errors import InputError
-from gpfp.core.outputs import PathLike, write_csv
+from gpfp.core.outputs import PathLike, check_output, write_csv
 from gpfp.core.survey import SCAN_COLUMNS, Survey
+from gpfp.readers.surveys import Source, read_scans
 
 _PART_CELLS = 2_000_000
 
 
-def write_survey(survey: Survey, path: PathLike) -> None:
-    """Write the plain layout, which has no `id`, as CSV. A name that ends in .gz is compressed."""
+def write_survey(survey: Source, path: PathLike, **reading: Any) -> None:
+    """Write scans as CSV in the plain layout, which has no `id`.
+
+    Args:
+        survey: A path, a DataFrame or a Survey.
+        path: The file to write. A name that ends in .gz is compressed.
+        **reading: The options of `read_survey`.
+
+    >>> gpfp.write_survey(survey, "survey.csv")
+    """
+    check_output(path, [survey] if isinstance(survey, str | os.PathLike) else [])
+    survey = read_scans(survey, **reading)
     if clash := set(survey.aps).intersection(SCAN_COLUMNS):
         raise InputError(f"an AP is called {min(clash)}, which is a column of the plain layout; rename it")
     write_csv(_parts(survey), path)

@@ -33,13 +33,23 @@ def json_beside(path: PathLike) -> Path:
 
 
 def write_report(comparison: Comparison, path: PathLike, title: str = "survey") -> dict[str, Any]:
-    """Write the page, and the JSON beside it. Returns what the JSON holds."""
+    """Write the page, and the JSON beside it. Returns what the JSON holds.
+
+    Args:
+        comparison: What `compare` gave.
+        path: The page's file, ending in .html.
+        title: The survey's name, for the heading.
+
+    >>> gpfp.write_report(gpfp.compare(survey, test, "hgp"), "report.html")["recommended"]
+    'hgp'
+    """
     beside, data = json_beside(path), figures(comparison)
     environment = Environment(loader=PackageLoader("gpfp.report"), autoescape=True, undefined=StrictUndefined)
     environment.filters["show"] = _shown
     page = environment.get_template("report.html").render(
         data,
         title=title,
+        kinds={name: radio_map.model for name, radio_map in comparison.maps.items()},
         pictures={name: data_url(drawing.png_bytes(figure)) for name, figure in _pictures(comparison, data).items()},
         atlas=atlas(comparison.maps, comparison.levene),
         rule_titles=RULE_TITLES,

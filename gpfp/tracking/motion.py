@@ -19,9 +19,6 @@ from gpfp.core.radio_map import RadioMap
 
 WAYS = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
 STANDING = len(WAYS)
-# Mean distances between events; while standing, the distance that would have been covered.
-METRES_TO_VEER, METRES_TO_TURN, METRES_TO_STOP, METRES_TO_START = 25.0, 10.0, 8.0, 1.0
-SECONDS_TO_CHANGE_FLOOR, SECONDS_TO_JUMP = 300.0, 1e5
 # A hop's chance stays below 1, which stands for the unevenness of a pace.
 LARGEST_HOP_CHANCE = 0.6
 # Farther than this many hops, what is left of the way is a chance of being anywhere.
@@ -44,6 +41,7 @@ class Motion:
     """Beliefs are float32 [9, all cells of all floors]."""
 
     def __init__(self, radio_map: RadioMap) -> None:
+        self.tuning = tuning = radio_map.tuning.walk
         self.offsets = WAYS * radio_map.pitch
         self.cell = min(radio_map.pitch)
         self.starts = radio_map.cell_starts
@@ -58,7 +56,7 @@ class Motion:
         """Where a hop takes each state. It is a permutation, so no place collects more than its share."""
         self.source = np.argsort(self.target)
         self.stairs = _stairs(radio_map, self.starts)
-        standing = METRES_TO_START / (METRES_TO_START + METRES_TO_STOP)
+        standing = tuning.metres_to_start / (tuning.metres_to_start + tuning.metres_to_stop)
         self.headings = np.array([[(1 - standing) / 8]] * 8 + [[standing]], np.float32)
         # On a wide map, such as outdoors, paths are straight for longer.
         self.stretch = max(1.0, self.cell / 2)
@@ -68,18 +66,18 @@ class Motion:
         return np.repeat(self.headings / np.float32(self.starts[-1]), self.starts[-1], axis=1)
 
     def _step(self, speed: float, seconds: float) -> Step:
-        reach = MOST_HOPS * LARGEST_HOP_CHANCE * self.cell
+        tuning, reach = self.tuning, MOST_HOPS * LARGEST_HOP_CHANCE * self.cell
         metres = min(speed * seconds, reach)
         hops = math.ceil(metres / self.cell / LARGEST_HOP_CHANCE)
         ring = np.roll(np.eye(8), 1, axis=0)
         rates = np.zeros((9, 9))
-        rates[:8, :8] = (ring + ring.T) / 2 / METRES_TO_VEER + 1 / 8 / METRES_TO_TURN
-        rates[STANDING, :8], rates[:8, STANDING] = 1 / METRES_TO_STOP, 1 / 8 / METRES_TO_START
+        rates[:8, :8] = (ring + ring.T) / 2 / tuning.metres_to_veer + 1 / 8 / tuning.metres_to_turn
+        rates[STANDING, :8], rates[:8, STANDING] = 1 / tuning.metres_to_stop, 1 / 8 / tuning.metres_to_start
         rates -= np.diag(rates.sum(axis=0))
         each = metres / max(hops, 1)
         chance = np.append(each / np.hypot(*self.offsets.T), 0)[:, None]
-        jump = -math.expm1(-seconds / SECONDS_TO_JUMP - max(speed * seconds / reach - 1, 0))
-        stairs = -math.expm1(-seconds / SECONDS_TO_CHANGE_FLOOR) * (self.stairs is not None)
+        jump = -math.expm1(-seconds / tuning.seconds_to_jump - max(speed * seconds / reach - 1, 0))
+        stairs = -math.expm1(-seconds / tuning.seconds_to_change_floor) * (self.stairs is not None)
         turn = expm(rates * each / self.stretch).astype(np.float32)
         return Step(hops, turn, chance.astype(np.float32), stairs * (1 - jump), jump)
 

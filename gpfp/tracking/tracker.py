@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gpfp.core.errors import InputError
+from gpfp.core.outputs import PathLike
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.repeats import FEWEST_APS_OF_A_COPY
 from gpfp.core.survey import SCAN_COLUMNS, Survey
@@ -16,9 +17,18 @@ from gpfp.tracking.walks import UNTIMED_SECONDS, Chain, rounded_interval
 
 
 class Tracker:
-    """Follows one trajectory, a scan at a time, in constant memory. The arguments are those of `track`."""
+    """Follows one trajectory, a scan at a time, in constant memory.
 
-    def __init__(self, radio_map: RadioMap, speed: float | None = None, **choices: Any) -> None:
+    Args:
+        radio_map: A map, or the path of its file.
+        speed: As in `track`.
+        **choices: The `likelihood`, `estimator` and `priors` of `Positioner`.
+
+    >>> tracker = gpfp.Tracker(radio_map)
+    >>> fix = tracker.update({"ap_1": -61, "ap_2": -74}, time=12.5)
+    """
+
+    def __init__(self, radio_map: RadioMap | PathLike, speed: float | None = None, **choices: Any) -> None:
         self._chain = Chain(radio_map, speed, live=True, **choices)
         self.reset()
 
@@ -29,7 +39,12 @@ class Tracker:
         self._last: tuple[list, list] = [], []
 
     def update(self, scan: Mapping[str, float] | pd.Series | Source, time: float | None = None) -> pd.Series:
-        """The fix after one more scan: readings in dBm by AP name, or a table of one row. `time` is in seconds."""
+        """The fix after one more scan.
+
+        Args:
+            scan: Readings in dBm by AP name, or a table of one row.
+            time: In seconds. By default the scan's own, or 2 s after the last.
+        """
         positioner = self._chain.positioner
         if isinstance(scan, Mapping):
             rss = {str(name): value for name, value in scan.items() if name not in SCAN_COLUMNS}

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gpfp.core.choices import check_positive
+from gpfp.core.outputs import PathLike
 from gpfp.core.parallel import in_threads
 from gpfp.core.progress import progress
 from gpfp.core.radio_map import RadioMap
@@ -22,39 +23,40 @@ from gpfp.readers import Source
 from gpfp.tracking.filtering import Filter, smooth
 from gpfp.tracking.motion import Motion
 
-# From a slow robot to a cart; on a wide map, to a car. Those above a walk are rare.
-SPEEDS, WIDE_METRES, FAST_ODDS = (0.12, 0.4, 1.2, 4.0, 12.0), 400, 0.02
 UNTIMED_SECONDS = 2.0
 """Between scans that have no time, or the same one."""
-# Scans this close in time err alike, and share one scan's worth of evidence.
-ERROR_SECONDS = 4.0
-# A live track has no later scans to mend its lag, so it trusts each scan more and may move faster to catch up.
-LIVE_ERROR_SECONDS, LIVE_HASTE = 1.0, 1.5
-# The least that a scan gives any allowed cell, relative to its best: one wild scan cannot move a track.
-WILD_SCAN = 1e-6
+WALKING_SPEED = 1.5
+"""In m/s. Anything faster is rare."""
+LEAST_LIVE_FACTOR = 2.2
 SCANS_TO_LEARN_SPEED, SCANS_AT_ONCE = 300, 128
 
 
 class Chain:
     """What live tracking and smoothing share: the likelihood of `locate`, the motion, and the way to fixes."""
 
-    def __init__(self, radio_map: RadioMap, speed: float | None, live: bool, **choices: Any) -> None:
+    def __init__(self, radio_map: RadioMap | PathLike, speed: float | None, live: bool, **choices: Any) -> None:
         """`choices` are those of Positioner."""
         check_positive("the speed", speed)
-        positioner = Positioner(_for_live(radio_map) if live else radio_map, **choices)
-        self.positioner, self.motion = positioner, Motion(radio_map)
-        self.allowed = np.concatenate(positioner.cell_priors) > -np.inf
+        self.positioner = positioner = Positioner(radio_map, **choices)
+        radio_map = positioner.map
+        self.tuning, self.motion, calibration = radio_map.tuning.walk, Motion(radio_map), radio_map.calibration
+        tuning, counts = self.tuning, np.diff(radio_map.cell_starts)
+        given, own = (
+            np.concatenate([prior[:count] for prior, count in zip(priors, counts, strict=True)])
+            for priors in (positioner.given_priors, positioner.own_priors)
+        )
+        self.allowed, self.own_prior = given > -np.inf, own * np.float32(tuning.prior_share / (2 if live else 1))
         width = max(np.ptp(floor.cells, axis=0).max() for floor in radio_map.floors)
-        self.speeds = [speed] if speed else list(SPEEDS if width > WIDE_METRES else SPEEDS[:-1])
-        self.usual_error = radio_map.calibration.held_out.get("median_error", 2 * radio_map.spacing)
+        self.speeds = [speed] if speed else list(tuning.speeds[: None if width > tuning.wide_metres else -1])
+        self.usual_error = calibration.held_out.get("median_error", 2 * radio_map.spacing)
         # The factor is learned on smoothed tracks, and a live one lags at every turn.
-        self.radius_factor = max(radio_map.calibration.track_radius_factor, 1.0 * live)
-        self.speed_prior = np.where(np.array(self.speeds) > SPEEDS[2], FAST_ODDS, 1.0)
-        if (surveyed := radio_map.calibration.speed) and not speed:
+        self.radius_factor = max(calibration.track_radius_factor, LEAST_LIVE_FACTOR * live)
+        self.speed_prior = np.where(np.array(self.speeds) > WALKING_SPEED, tuning.fast_odds, 1.0)
+        if (surveyed := calibration.speed) and not speed:
             nearest = int(np.abs(np.log(np.array(self.speeds) / surveyed)).argmin())
             self.speeds[nearest], self.speed_prior[nearest] = surveyed, 20
-        self.error_seconds = LIVE_ERROR_SECONDS if live else ERROR_SECONDS
-        self.speeds = [usual * (LIVE_HASTE if live else 1) for usual in self.speeds]
+        self.error_seconds = tuning.live_error_seconds if live else tuning.error_seconds
+        self.speeds = [usual * (tuning.live_haste if live else 1) for usual in self.speeds]
 
     def filter(self) -> Filter:
         return Filter(self.motion, self.speeds, self.speed_prior)
@@ -66,9 +68,15 @@ class Chain:
 
         def fill(rows: np.ndarray) -> None:
             if len(rows := rows[~copies[rows]]):
-                values = self.positioner.joined(self.positioner.log_posterior(heard.take(rows)), len(rows))
+                values, starts = np.full((len(rows), len(self.allowed)), -np.inf, np.float32), self.motion.starts
+                for floor_index, scans, block in self.positioner.log_evidence(heard.take(rows)):
+                    first, last = starts[floor_index : floor_index + 2]
+                    values[scans, first:last] = block[:, : last - first]
+                values += self.own_prior
                 values -= np.nan_to_num(values.max(axis=1, keepdims=True), neginf=0)
-                likelihoods[rows] = np.exp(np.maximum(values * worth[rows, None], -30)) + np.float32(WILD_SCAN)
+                likelihoods[rows] = np.exp(np.maximum(values * worth[rows, None], -30)) + np.float32(
+                    self.tuning.wild_scan
+                )
 
         list(in_threads(fill, self.positioner.chunks(heard)))
         return likelihoods * self.allowed
@@ -83,13 +91,7 @@ class Chain:
         if not self.positioner.calibrated:
             return fixes
         # A posterior narrows with every scan, but the map's own error stays: so the radius narrows only as its root.
-        return replace(fixes, radius=self.radius_factor * fixes.radius * np.sqrt(self.usual_error / fixes.spread))
-
-
-def _for_live(radio_map: RadioMap) -> RadioMap:
-    """With half its own prior, which a live track meets anew at every scan and which would hold it back."""
-    halved = tuple(weight / 2 for weight in radio_map.calibration.prior_weights)
-    return replace(radio_map, calibration=replace(radio_map.calibration, prior_weights=halved))
+        return replace(fixes, radius=self.radius_factor * np.sqrt(self.usual_error * fixes.spread))
 
 
 def rounded_interval(seconds: np.ndarray | float) -> Any:
@@ -147,7 +149,7 @@ def _walks(chain: Chain, survey: Survey, heard: Heard, live: bool) -> list[Walk]
 
 
 def track(
-    radio_map: RadioMap,
+    radio_map: RadioMap | PathLike,
     scans: Source,
     live: bool = False,
     speed: float | None = None,
@@ -158,7 +160,18 @@ def track(
 ) -> pd.DataFrame:
     """The table of `locate`, with each fix informed by its whole trajectory; with `live`, by no later scan.
 
-    `speed` is the usual one in m/s. By default it is learned from the survey's walks and from these scans.
+    Args:
+        radio_map: A map, or the path of its file.
+        scans: A path, a DataFrame or a Survey. A walk is the scans of one `trajectory` and `device`.
+        live: Use no later scan, as on a phone.
+        speed: The usual speed in m/s. By default it is learned from the survey's walks and from these scans.
+        likelihood: As in `Positioner`.
+        estimator: As in `Positioner`.
+        priors: As in `Positioner`.
+        **reading: The options of `read_survey`.
+
+    >>> len(gpfp.track(radio_map, test)) == len(test)
+    True
     """
     chain = Chain(radio_map, speed, live, likelihood=likelihood, estimator=estimator, priors=priors)
     survey, known, unknown = chain.positioner.read(scans, **reading)

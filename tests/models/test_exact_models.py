@@ -95,7 +95,7 @@ def regression(floor, usual_size):
 
 def test_the_heteroscedastic_posterior_and_its_held_out_residuals_equal_gpflows(building):
     model = regression(floor := statistics_of(building(30, 2)), 1000)
-    ours, own = model.posterior(PLACES, variance=True), np.flatnonzero(floor.ap == 2)
+    ours, own = model.posterior(PLACES), np.flatnonzero(floor.ap == 2)
 
     def stock(entries, at):
         x, kernel = floor.points[floor.point[entries]], gpflow.kernels.Matern12(200.0, 30.0)
@@ -115,7 +115,7 @@ def test_a_dense_floor_in_regions_is_close_to_exact(building):
     floor = statistics_of(building(700))
     exact, split = regression(floor, 10_000), regression(floor, 150)
     assert split.region.max() >= 3
-    exact, split = exact.posterior(PLACES, True), split.posterior(PLACES, True)
+    exact, split = exact.posterior(PLACES), split.posterior(PLACES)
     covered = exact.variance < 15
     assert np.abs(split.mean - exact.mean)[covered].mean() < 0.1  # dB, of about 4 that the maps are unsure by
     assert np.abs(split.variance / exact.variance - 1)[covered].mean() < 0.01

@@ -1,0 +1,162 @@
+"""The constants that were chosen by experiment, and not derived or learned from the survey at hand.
+
+A map keeps the tuning that it was fitted with. For an ablation, fit with another::
+
+    tuning = gpfp.Tuning(scan=ScanTuning(strong_bonus=0))
+    radio_map = gpfp.fit(survey, tuning=tuning)
+
+The models' own constants are arguments of the model objects.
+"""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class SurveyTuning:
+    """From a survey to maps. A floor's size is the diagonal of its surveyed area."""
+
+    point_radius: float = 1 / 450
+    """Scans within this share of the floor's size, or within a wavelength, are repeats at one point."""
+    widest_gap: float = 1 / 4
+    """The grid spans gaps in the survey up to this share of the floor's size."""
+    grid_margin: float = 1 / 40
+    """It reaches this share of the size beyond the survey."""
+    outskirts: float = 0.4
+    """Beyond the grid, a coarse lattice reaches this share of the size from the building's survey."""
+    weak_share: float = 0.02
+    """The edge of hearing is the level below which this share of the readings lie."""
+    detection_reach: float = 0.3
+    """Detection rates are averaged over this share of the local spacing of the points."""
+    detection_from_level: float = 0.3
+    """The weight of the rate that the AP's level implies, beside that average."""
+    twin_variance: float = 25.0
+    """Two BSSIDs whose readings differ by this mean square, in dB², are 1/e one radio."""
+    remove_gains: bool = True
+    """Whether a model that asks for it gets readings without the gains of phones and scans."""
+
+
+@dataclass(frozen=True)
+class ScanTuning:
+    """The calibrated likelihood. `gpfp.positioning.calibrated` has its equation."""
+
+    sharpness: float = 2.7
+    """The power of the likelihood, before it is divided by the root of the number of radios heard."""
+    survey_weight: float = 8.0
+    """On the map's uncertainty, which does not average out over APs as noise does."""
+    least_variance: float = 2.0
+    """Added to every reading's variance, in dB²."""
+    tail_freedom: float = 6.0
+    """The degrees of freedom of the Student t that a scan's readings share."""
+    other_gain_variance: float = 70.0
+    """Of the gain of a phone that is not the survey's, in dB²."""
+    stray_rate: float = 0.08
+    """Added to every detection rate, so that an AP may be heard where the survey never heard it."""
+    count_shape: float = 3.0
+    """The Gamma shape of the factor by which a scan hears more or fewer APs than the survey did."""
+    strong_bonus: float = 0.04
+    """A reading counts this much more for each dB above the edge of hearing."""
+    pattern_weight: float = 0.4
+    """On the likeness of the set of heard APs to those of the survey's points nearby."""
+    pattern_floor: float = 0.01
+    """Added to the distance between two such sets, so that equal ones are not infinitely alike."""
+
+
+@dataclass(frozen=True)
+class PriorTuning:
+    """Where scans are taken, before their readings are known. See `gpfp.core.footprint`."""
+
+    falloff: float = 1.2
+    """The power on the density of survey points."""
+    evenness: float = 1.25
+    """A point's weight is its local spacing to this power: 0 follows the surveyors' effort, and 2 ignores it."""
+    at_point: float = 1.0
+    """The odds that a scan is taken right at a survey point, and not on the ground around it."""
+    at_marked_point: float = 2.0
+    """Those odds where a point has many repeats, and so is probably marked on the floor."""
+
+
+@dataclass(frozen=True)
+class FixTuning:
+    """From a posterior to a fix, its radius and its status. See `gpfp.positioning.error_bars`."""
+
+    softening: float = 0.4
+    """The median treats distances below this share of the posterior's spread as the mean would."""
+    open_prior: float = 0.5
+    """The power on the map's own prior when the radius is worked out."""
+    radius_weights: tuple[float, ...] = (1.04, 0.42, 0.0, -0.55, -0.1, 0.1)
+    """The usual weights of: 1; the log of the floor's size over the spread; the stray share of the scan's strength;
+    the log of its loudest strength; the log of its number of APs; the chance that it is right at a survey point."""
+    shrinkage: float = 0.05
+    """How strongly a survey's own weights are drawn towards those."""
+    held_out_share: float = 0.87
+    """The share of held-out scans that the radius is to hold. They lie in holes that the whole survey does not have."""
+    other_kinds: float = 0.4
+    """Beside plain held-out scans, the weight of each other kind: in gaps, with three APs, and from a weaker phone."""
+    revisits: float = 1.5
+    """And of those that are repeats at a surveyed point."""
+    caution: float = 1.25
+    """On the radius of a map that has not been calibrated."""
+    outskirts_quantiles: tuple[float, float] = (0.85, 0.985)
+    """Of good held-out fixes' odds of the outskirts. From the first the radius widens; past the second it is flagged."""
+    outskirts_widening: float = 2.2
+    """How much wider it is by then."""
+    most_stray: float = 0.7
+    """A scan fits nowhere if more than this share of its strength is in APs that are not heard at its fix."""
+    most_unknown: float = 0.9
+    """Or more than this share in APs that the map does not have."""
+
+
+@dataclass(frozen=True)
+class WalkTuning:
+    """How walkers and robots move, and what a scan along a walk is worth."""
+
+    speeds: tuple[float, ...] = (0.12, 0.4, 1.2, 4.0, 12.0)
+    """In m/s, from a slow robot to a car. The last is tried only on wide maps."""
+    wide_metres: float = 400.0
+    """A map wider than this may be driven."""
+    fast_odds: float = 0.02
+    """The prior odds of a speed above a walk's."""
+    metres_to_veer: float = 25.0
+    """The mean distance between turns of 45 degrees."""
+    metres_to_turn: float = 10.0
+    """And between turns in any direction."""
+    metres_to_stop: float = 8.0
+    """And between stops."""
+    metres_to_start: float = 1.0
+    """The distance that would have been covered during a usual stop."""
+    seconds_to_change_floor: float = 300.0
+    """The mean time between changes of floor."""
+    seconds_to_jump: float = 1e5
+    """And between jumps to anywhere, which let a track recover."""
+    error_seconds: float = 4.0
+    """Scans this close in time err alike, and share one scan's worth of evidence."""
+    live_error_seconds: float = 1.0
+    """The same for a live track. It has no later scans to mend its lag, so it trusts each scan more."""
+    live_haste: float = 1.5
+    """And it may move this much faster, to catch up."""
+    prior_share: float = 0.5
+    """The power on the map's own prior, which a track meets anew at every scan. A live track takes half of that."""
+    wild_scan: float = 1e-6
+    """The least that a scan gives any cell, relative to its best, so that one wild scan cannot move a track."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The constants of fitting, positioning and tracking, in five groups.
+
+    Args:
+        survey: From a survey to maps.
+        scan: The calibrated likelihood.
+        prior: The map's own prior.
+        fix: The fix, its radius and its status.
+        walk: Tracking.
+
+    >>> from gpfp.core.tuning import ScanTuning
+    >>> radio_map = gpfp.fit(survey, tuning=gpfp.Tuning(scan=ScanTuning(strong_bonus=0)))
+    """
+
+    survey: SurveyTuning = field(default_factory=SurveyTuning)
+    scan: ScanTuning = field(default_factory=ScanTuning)
+    prior: PriorTuning = field(default_factory=PriorTuning)
+    fix: FixTuning = field(default_factory=FixTuning)
+    walk: WalkTuning = field(default_factory=WalkTuning)

@@ -1,0 +1,114 @@
+"""radius90, and whether a fix is to be trusted at all.
+
+The fix leans on the map's own prior, which holds it to surveyed ground. Its error bar must not, so it looks at the
+same likelihood under an open prior, which leaves room for gaps in the survey and for the outskirts:
+
+    radius90 = (that posterior's mean distance from the fix) * exp(weights . signs)
+
+The signs are what else is known of the scan and its place. Their weights are learned on held-out scans.
+Where that posterior leans into the outskirts more than good fixes' do, the radius is widened and then flagged.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfp.positioning.fixes import BEYOND, OK, POOR_FIT, Fixes
+from gpfp.positioning.heard import Block, Heard
+from gpfp.positioning.likelihoods import Likelihood
+
+SILENCE_DB = 5.0
+"""A reading's strength counts from this far below a weak one."""
+
+
+class AtFix(NamedTuple):
+    """[S] how scans agree with the map at their most probable places."""
+
+    misfit: np.ndarray
+    """The mean squared standard score of the readings, less their common offset."""
+    stray: np.ndarray
+    """The share of the scan's strength that is in APs which are not heard there."""
+
+
+class ErrorBars:
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.map, self.likelihood, self.tuning = likelihood.map, likelihood, likelihood.map.tuning.fix
+        self._open_prior = cache(self._open_prior_on)
+        self.sizes = np.sqrt([floor.area.sum() for floor in self.map.floors])
+
+    def _open_prior_on(self, floor_index: int) -> tuple[np.ndarray, np.ndarray, int]:
+        """The log weights, the places less the first as [2, places], and where the outskirts begin."""
+        floor, share = self.map.floors[floor_index], np.float32(self.tuning.open_prior)
+        with np.errstate(divide="ignore"):
+            weights = share * floor.prior + (1 - share) * np.log(floor.area)
+        points = np.flatnonzero(floor.area == 0)
+        offsets = np.ascontiguousarray((floor.cells - floor.cells[0]).T, np.float32)
+        return weights, offsets, int(points[-1]) + 1 if len(points) else len(floor.cells)
+
+    def look_around(self, evidence: Sequence[Block], fixes: Fixes) -> None:
+        """Sets the fixes' `open_spread` and `outskirts_odds`, from log likelihoods that it overwrites."""
+        peak = np.full(len(fixes.xy), np.finfo(np.float32).min, np.float32)
+        for floor_index, scans, values in evidence:
+            values += self._open_prior(floor_index)[0]
+            peak[scans] = np.maximum(peak[scans], values.max(axis=1))
+        on_grid, in_outskirts, moment = np.zeros((3, len(peak)))
+        for floor_index, scans, values in evidence:
+            _, offsets, first = self._open_prior(floor_index)
+            values -= peak[scans, None]
+            weight = np.exp(np.maximum(values, -60, out=values), out=values)  # smaller numbers are very slow
+            x, y = (fixes.xy[scans] - self.map.floors[floor_index].cells[0]).T.astype(np.float32)[:, :, None]
+            distance = np.sqrt(
+                np.square(offsets[0] - x) + np.square(offsets[1] - y) + np.float32(self.map.cell**2 / 16)
+            )
+            moment[scans] += np.einsum("sc,sc->s", weight, distance)
+            on_grid[scans] += weight[:, :first].sum(axis=1)
+            in_outskirts[scans] += weight[:, first:].sum(axis=1)
+        fixes.open_spread[:] = moment / (on_grid + in_outskirts)
+        fixes.outskirts_odds[:] = np.log(in_outskirts / on_grid + 1e-20)
+
+    def signs(self, heard: Heard, fixes: Fixes, at_fix: AtFix) -> np.ndarray:
+        """[S, signs] in the order of `FixTuning.radius_weights`."""
+        loudest = np.zeros(len(heard))
+        np.maximum.at(loudest, heard.scan, self._strength(heard.rss))
+        room = np.log(self.sizes[fixes.floor_index] / fixes.open_spread)
+        columns = room, at_fix.stray, np.log1p(loudest), np.log(np.maximum(heard.counts, 1)), fixes.at_point
+        return np.column_stack([np.ones(len(heard)), *columns])
+
+    def radius(self, heard: Heard, fixes: Fixes, at_fix: AtFix) -> np.ndarray:
+        weights = self.map.calibration.radius_weights
+        log_factor = self.signs(heard, fixes, at_fix) @ (weights or self.tuning.radius_weights)
+        widening = np.interp(
+            fixes.outskirts_odds, self.map.calibration.outskirts_odds, [1, self.tuning.outskirts_widening]
+        )
+        return fixes.open_spread * np.exp(log_factor) * widening * (1 if weights else self.tuning.caution)
+
+    def doubts(self, known: Heard, unknown: Heard, fixes: Fixes, at_fix: AtFix) -> np.ndarray:
+        """[S] each fix's status. A posterior cannot say that a scan fits nowhere: it sums to 1 all the same."""
+        ours, others = (part.total(self._strength(part.rss)) for part in (known, unknown))
+        calibration, tuning = self.map.calibration, self.tuning
+        poor = (at_fix.misfit > calibration.worst_misfit) | (at_fix.stray > tuning.most_stray)
+        poor |= others > tuning.most_unknown * (ours + others)
+        return np.select([poor, fixes.outskirts_odds > calibration.outskirts_odds[1]], [POOR_FIT, BEYOND], OK)
+
+    def at_fix(self, heard: Heard, fixes: Fixes) -> AtFix:
+        mean, detection, variance = self.at_places(heard, fixes.floor_index, fixes.cell)
+        residual, strength = heard.rss - mean, self._strength(heard.rss)
+        offset = heard.total(residual) / (heard.counts + 1)
+        misfit = heard.total((residual - offset[heard.scan]) ** 2 / variance) / (heard.counts + 1)
+        return AtFix(misfit, heard.total(strength * (1 - detection)) / (heard.total(strength) + 1))
+
+    def at_places(self, heard: Heard, floor_indices: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """[3, E] the mean, detection rate and variance of each reading's AP, at a place for each scan."""
+        values = np.tile([[self.map.weak], [0.0], [self.likelihood.usual_variance]], len(heard.ap))
+        for floor_index in np.unique(floor_indices[floor_indices >= 0]):
+            floor, entries = self.map.floors[floor_index], heard.entries(np.flatnonzero(floor_indices == floor_index))
+            rows = self.likelihood.rows[floor_index]
+            entries = entries[rows[heard.ap[entries]] < len(floor.aps)]
+            at = rows[heard.ap[entries]], places[heard.scan[entries]]
+            values[:, entries] = floor.mean[at], floor.detection[at], floor.variance[at]
+        return values
+
+    def _strength(self, rss: np.ndarray) -> np.ndarray:
+        return np.maximum(rss - self.map.weak + SILENCE_DB, 0)
