@@ -34,6 +34,12 @@ class Folds(NamedTuple):
     floors: list[int]
     """The floors that are calibrated on."""
 
+    @property
+    def keep_footprint(self) -> list[bool]:
+        """[folds] whether the prior is still the whole survey's. A held-out point leaves a hole that later scans
+        will not find, whereas a held-out walk shows how often walks do leave the surveyed ground."""
+        return [kind == SCATTERED and self.groups.kind == POINTS for kind in self.kinds]
+
 
 def choose_folds(
     survey: Survey, point_xy: np.ndarray, values: Sequence[int], many: bool, seed: int, wanted: bool

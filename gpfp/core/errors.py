@@ -8,7 +8,7 @@ _KEYWORDS = (
     r"\w+-columns?|missing|rss-unit|scale|coordinates|positions|time-unit|date-order|scan-seconds|no-header|separator"
     r"|decimal|encoding|sheet|cell|model|layers|noise|noise-variance|variance|labelled|scheduler|format|split|select"
 )
-_VALUES = "metres|degrees|negated|as-is|dmy|mdy|dgp"
+_VALUES = "metres|degrees|negated|as-is|dmy or mdy|dmy|mdy|dgp"
 _FLAG = re.compile(rf"(?<![\w/.-])--({_KEYWORDS})(?![\w-])(?: ({_VALUES})\b|=)?")
 _COMMANDS = {
     "gpfp convert --format": "gpfp.datasets.read_published",
@@ -36,7 +36,12 @@ def spelled(message: str) -> str:
         return message
     for command, function in _COMMANDS.items():
         message = message.replace(command, function)
-    return _FLAG.sub(lambda flag: flag[1].replace("-", "_") + (f'="{flag[2]}"' if flag[2] else "="), message)
+    return _FLAG.sub(_keyword, message)
+
+
+def _keyword(flag: re.Match[str]) -> str:
+    values = [f'"{value}"' for value in flag[2].split(" or ")] if flag[2] else []
+    return f"{flag[1].replace('-', '_')}={' or '.join(values)}"
 
 
 class InputError(ValueError):

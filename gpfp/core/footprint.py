@@ -12,7 +12,9 @@ from gpfp.core.neighbours import Neighbours
 from gpfp.core.repeats import PointStatistics
 from gpfp.core.tuning import PriorTuning
 
-NEIGHBOURS, PATTERN_REACH = 10, 0.6
+NEIGHBOURS = 10
+# In local spacings: how far a point's set of APs reaches, and how far beyond the hull the prior is halved.
+PATTERN_REACH, EDGE = 0.6, 0.25
 
 
 def survey_arrays(
@@ -24,9 +26,11 @@ def survey_arrays(
     """
     near = Neighbours(floor.points, spacing := local_spacing(floor.points), places, NEIGHBOURS)
     weight = (1 + (near.distance / (PATTERN_REACH * near.spacing[:, None])) ** 2) ** -2
+    odds, ground = tuning.at_point * (tuning.at_marked_point / tuning.at_point) ** (1 - 1 / floor.scans), area.copy()
+    ground[area == 0] = odds * spacing**2
     return {
         "area": area.astype(np.float32),
-        "prior": log_prior(near, places, area, floor.points, spacing, floor.scans, cell, tuning),
+        "prior": (log_density(floor.points, places, cell, tuning) + np.log(ground)).astype(np.float32),
         "points": floor.points,
         "point_detection": floor.table((floor.count / floor.scans[floor.point]).astype(np.float32)).toarray(),
         "nearest": near.index.astype(np.int32),
@@ -34,21 +38,10 @@ def survey_arrays(
     }
 
 
-def log_prior(
-    near: Neighbours,
-    places: np.ndarray,
-    area: np.ndarray,
-    points: np.ndarray,
-    spacing: np.ndarray,
-    scans: np.ndarray,
-    cell: float,
-    tuning: PriorTuning,
-) -> np.ndarray:
-    """[places] log weights that can be compared between floors."""
+def log_density(points: np.ndarray, places: np.ndarray, cell: float, tuning: PriorTuning) -> np.ndarray:
+    """[places] the prior for a square metre there, on a scale that floors share."""
+    near = Neighbours(points, spacing := local_spacing(points), places, NEIGHBOURS)
     width = np.hypot(spacing, cell / 2)[near.index]
     density = (spacing[near.index] ** tuning.evenness / width**2 / (1 + (near.distance / width) ** 2) ** 2).sum(axis=1)
     beyond = shapely.distance(shapely.MultiPoint(without_strays(points)).convex_hull, shapely.points(places))
-    beyond = np.minimum(beyond, near.distance[:, 0])
-    odds, ground = tuning.at_point * (tuning.at_marked_point / tuning.at_point) ** (1 - 1 / scans), area.copy()
-    ground[area == 0] = odds * spacing**2
-    return (tuning.falloff * np.log(density) - np.log1p((4 * beyond / near.spacing) ** 2) + np.log(ground)).astype("f4")
+    return np.log(density) - np.log1p((np.minimum(beyond, near.distance[:, 0]) / (EDGE * near.spacing)) ** 2)

@@ -31,7 +31,7 @@ def described(description: dict[str, Any], version: int) -> dict[str, Any]:
         "track_radius_factor": learned["track_radius_factor"] * learned["radius_factor"],
     }
     description["floors"] = description.pop("levels")
-    return description | {"imported": not old, "settings": settings or {"model": "imported"}}
+    return description | {"imported": not old, "tuning": {}, "settings": settings or {"model": "imported"}}
 
 
 def migrated(radio_map: "RadioMap", version: int) -> "RadioMap":

@@ -49,9 +49,9 @@ class ScanTuning:
     """The degrees of freedom of the Student t that a scan's readings share."""
     other_gain_variance: float = 70.0
     """Of the gain of a phone that is not the survey's, in dB²."""
-    stray_rate: float = 0.08
+    stray_rate: float = 0.06
     """Added to every detection rate, so that an AP may be heard where the survey never heard it."""
-    count_shape: float = 3.0
+    count_shape: float = 8.0
     """The Gamma shape of the factor by which a scan hears more or fewer APs than the survey did."""
     strong_bonus: float = 0.04
     """A reading counts this much more for each dB above the edge of hearing."""
@@ -65,13 +65,11 @@ class ScanTuning:
 class PriorTuning:
     """Where scans are taken, before their readings are known. See `gpfp.core.footprint`."""
 
-    falloff: float = 1.2
-    """The power on the density of survey points."""
-    evenness: float = 1.25
+    evenness: float = 1.5
     """A point's weight is its local spacing to this power: 0 follows the surveyors' effort, and 2 ignores it."""
-    at_point: float = 1.0
+    at_point: float = 0.3
     """The odds that a scan is taken right at a survey point, and not on the ground around it."""
-    at_marked_point: float = 2.0
+    at_marked_point: float = 2.5
     """Those odds where a point has many repeats, and so is probably marked on the floor."""
 
 
@@ -79,9 +77,9 @@ class PriorTuning:
 class FixTuning:
     """From a posterior to a fix, its radius and its status. See `gpfp.positioning.error_bars`."""
 
-    softening: float = 0.4
+    softening: float = 0.6
     """The median treats distances below this share of the posterior's spread as the mean would."""
-    open_prior: float = 0.5
+    open_prior: float = 0.6
     """The power on the map's own prior when the radius is worked out."""
     radius_weights: tuple[float, ...] = (1.04, 0.42, 0.0, -0.55, -0.1, 0.1)
     """The usual weights of: 1; the log of the floor's size over the spread; the stray share of the scan's strength;
@@ -97,7 +95,7 @@ class FixTuning:
     caution: float = 1.25
     """On the radius of a map that has not been calibrated."""
     outskirts_quantiles: tuple[float, float] = (0.85, 0.985)
-    """Of good held-out fixes' odds of the outskirts. From the first the radius widens; past the second it is flagged."""
+    """Of good held-out fixes' odds of the outskirts: the radius widens from the first, and the second is a flag."""
     outskirts_widening: float = 2.2
     """How much wider it is by then."""
     most_stray: float = 0.7

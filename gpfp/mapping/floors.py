@@ -9,10 +9,10 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from gpfp.core.floor_map import FloorMap
-from gpfp.core.footprint import NEIGHBOURS, survey_arrays
+from gpfp.core.footprint import NEIGHBOURS, log_density, survey_arrays
 from gpfp.core.parallel import in_threads
 from gpfp.core.progress import with_progress
-from gpfp.core.repeats import PointStatistics
+from gpfp.core.repeats import PointStatistics, distinct_rows
 from gpfp.core.tuning import Tuning
 from gpfp.mapping import grid
 from gpfp.mapping.detection import detection_rates
@@ -47,6 +47,8 @@ class Job:
     cell: float
     gain_variance: float
     tuning: Tuning
+    keep_footprint: Sequence[bool]
+    """[folds] see `Folds`."""
 
 
 def fit_floors(job: Job) -> list[list[FloorMap]]:
@@ -62,7 +64,8 @@ def fit_floors(job: Job) -> list[list[FloorMap]]:
     fitted = model.fit([readings(*task) for task in whole], job.context)
     if folds:
         fitted += model.fit([readings(*task) for task in folds], job.context, [fitted[number] for number, _ in folds])
-    tasks = [(*task, fitted[n], n < len(whole)) for n, task in enumerate(whole + folds)]
+    fold_numbers = [None] * len(whole) + [fold for floor in job.floors for fold in range(len(floor.held_out))]
+    tasks = [(*task, *rest) for task, *rest in zip(whole + folds, fitted, fold_numbers, strict=True)]
     maps: list[list[FloorMap]] = [[] for _ in job.floors]
     made = with_progress(in_threads(lambda task: _floor_map(job, *task), tasks), "Mapping", len(tasks))
     for (number, *_), floor_map in zip(tasks, made, strict=True):
@@ -70,7 +73,8 @@ def fit_floors(job: Job) -> list[list[FloorMap]]:
     return maps
 
 
-def _floor_map(job: Job, number: int, kept: np.ndarray, parameters: Parameters, final: bool) -> FloorMap:
+def _floor_map(job: Job, number: int, kept: np.ndarray, parameters: Parameters, fold: int | None) -> FloorMap:
+    final = fold is None
     floor, layout = job.floors[number], job.floors[number].layout
     statistics = PointStatistics.of(floor.point_xy[kept], floor.readings[kept])
     cells, cell = (layout.cells, job.cell) if final else _thinned(layout.cells, job.cell)
@@ -82,6 +86,9 @@ def _floor_map(job: Job, number: int, kept: np.ndarray, parameters: Parameters, 
     of_points = slice(len(cells), len(cells) + len(points))
     detection = detection_rates(statistics, places, mean - np.float32(job.context.weak), of_points, job.tuning.survey)
     arrays = survey_arrays(places, area, statistics, cell, job.tuning.prior)
+    if fold is not None and job.keep_footprint[fold]:
+        ground, everywhere = area > 0, distinct_rows(floor.point_xy)[0]
+        arrays["prior"][ground] = log_density(everywhere, places[ground], cell, job.tuning.prior) + np.log(area[ground])
     if layout.plan is not None:
         arrays["prior"][~layout.plan.is_free(places)] = -np.inf
     density, outside = np.zeros((2, len(places)), np.float32)

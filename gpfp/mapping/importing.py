@@ -63,12 +63,17 @@ def import_map(
         raise InputError(f"the noise floor must be a number, not {noise_floor}")
     if variance is not None and noise_variance is not None:
         raise InputError("give either --variance or --noise-variance")
-    layers = _layers(source, variance, noise_variance is None, reading)
-    if noise_variance is None and labelled is None and "variance" not in layers:
+    if (
+        noise_variance is None
+        and labelled is None
+        and variance is None
+        and "variance" not in getattr(source, "data_vars", ())
+    ):
         raise InputError(
             "give the variance of a reading with --noise-variance or --variance, "
             "or scans to learn it from with --labelled"
         )
+    layers = _layers(source, variance, noise_variance is None, reading)
     means = layers["mean"]
     if all(np.isnan(part.values).all() for part in means.floors):
         raise InputError("the grid holds no readings")

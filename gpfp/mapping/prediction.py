@@ -101,10 +101,11 @@ def _model_of(radio_map: RadioMap) -> "Model | None":
 
 
 def _interpolated(floor: FloorMap, pitch: tuple[float, float], xy: np.ndarray) -> np.ndarray:
-    """Bilinear between four cells; elsewhere, the nearest cell."""
-    maps = np.stack([floor.mean, floor.noise_variance, floor.variance - floor.noise_variance])
-    values = maps[:, :, KDTree(floor.cells).query(xy)[1]]
-    x, y, image = floor.raster(maps, pitch)
+    """Bilinear between four cells; elsewhere, the nearest place."""
+    places = floor.places
+    maps = np.stack([places.mean, places.noise_variance, places.variance - places.noise_variance])
+    values = maps[:, :, KDTree(places.cells).query(xy)[1]]
+    x, y, image = floor.raster(maps[:, :, : len(floor.cells)], pitch)
     if min(len(x), len(y)) > 1:
         between = RegularGridInterpolator((x, y), image.T, bounds_error=False)(xy).T
         values = np.where(np.isnan(between), values, between)

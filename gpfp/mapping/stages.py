@@ -89,7 +89,14 @@ def fit_maps(
         readings = gains.removed_from(survey, floor)
         floors.append(FloorSurvey(floor, xy[floor.rows], layout.point_xy[floor.rows], readings, held_out))
     job_of = np.cumsum([floor.readings.nnz for floor in floors]) // READINGS_A_JOB
-    shared = model, Context(layout.spacing, gains.weak, seed), layout.cell, float(gains.of_scans.var()), tuning
+    shared = (
+        model,
+        Context(layout.spacing, gains.weak, seed),
+        layout.cell,
+        float(gains.of_scans.var()),
+        tuning,
+        folds.keep_footprint,
+    )
     jobs = [Job([floors[n] for n in np.flatnonzero(job_of == job)], *shared) for job in np.unique(job_of)]
     results = map(fit_floors, jobs) if scheduler is None else on_cluster(fit_floors, jobs, scheduler)
     return [floor for job in with_progress(results, "Fitting", len(jobs)) for floor in job]

@@ -12,7 +12,7 @@ from gpfp.core.choices import check_positive
 from gpfp.core.outputs import PathLike
 from gpfp.core.parallel import in_threads
 from gpfp.core.progress import progress
-from gpfp.core.radio_map import RadioMap
+from gpfp.core.radio_map import RadioMap, as_map
 from gpfp.core.repeats import cached_copies
 from gpfp.core.survey import Survey
 from gpfp.positioning.fixes import Fixes
@@ -37,8 +37,10 @@ class Chain:
     def __init__(self, radio_map: RadioMap | PathLike, speed: float | None, live: bool, **choices: Any) -> None:
         """`choices` are those of Positioner."""
         check_positive("the speed", speed)
-        self.positioner = positioner = Positioner(radio_map, **choices)
-        radio_map = positioner.map
+        radio_map = as_map(radio_map)
+        # A walk hears one set of APs scan after scan, and counting it each time would pin the track to a survey point.
+        without_patterns = replace(radio_map.tuning, scan=replace(radio_map.tuning.scan, pattern_weight=0))
+        self.positioner = positioner = Positioner(replace(radio_map, tuning=without_patterns), **choices)
         self.tuning, self.motion, calibration = radio_map.tuning.walk, Motion(radio_map), radio_map.calibration
         tuning, counts = self.tuning, np.diff(radio_map.cell_starts)
         given, own = (

@@ -53,9 +53,9 @@ def test_maps_of_format_version_1_still_open_and_give_the_same(model):
 
 def test_xarray_opens_it_as_the_docs_say(saved, two_floor_map):
     with xr.open_dataset(saved) as file:
-        aps, cells = int(file["ap_count"][0]), int(file["cell_count"][0])
+        aps, cells, grid = (int(file[name][0]) for name in ("ap_count", "cell_count", "grid_count"))
         np.testing.assert_array_equal(
-            file["mean"][: aps * cells].to_numpy().reshape(aps, cells), two_floor_map.floors[0].mean
+            file["mean"][: aps * cells].to_numpy().reshape(aps, cells)[:, :grid], two_floor_map.floors[0].mean
         )
         assert file.attrs["format_version"] == 2 and tuple(file["ap"].to_numpy()) == two_floor_map.aps
     floor, grid = two_floor_map.floor(1), two_floor_map.to_xarray(floor=1)

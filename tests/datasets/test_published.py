@@ -72,7 +72,7 @@ def test_walks_keep_fresh_entries_between_waypoints(tmp_path):
 
 def test_what_is_unclear_or_damaged_is_refused(tmp_path):
     folder = unpacked(tmp_path / "sod", {"Training_HCXY.csv": SOD, "Training_SYL.csv": SOD})
-    with pytest.raises(InputError, match="--select"):
+    with pytest.raises(InputError, match="select="):
         read_published(folder)
     assert len(read_published(folder, select="SYL")) == 2
     with pytest.raises(InputError, match="no SODIndoorLoc test file"):

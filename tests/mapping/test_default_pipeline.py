@@ -1,11 +1,12 @@
 """fit then locate, with no options."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import integrate
+from scipy import special, stats
 
 import gpfp
 from gpfp.calibration.holdout import scan_groups
@@ -44,18 +45,32 @@ def test_ruling_out_floors_moves_no_fix(two_floor_map, scans, monkeypatch):
     np.testing.assert_allclose(gpfp.locate(two_floor_map, scans)[["x", "y"]], pruned[["x", "y"]], atol=0.01)
 
 
-def test_the_relative_term_integrates_out_the_gain(one_floor_map, building):
-    positioner = gpfp.Positioner(one_floor_map)
-    likelihood, heard, floor = positioner.likelihood, positioner.read(building(1, seed=3))[1], one_floor_map.floors[0]
-    votes = likelihood.votes(heard)
-    ours = likelihood.weighted(0, heard, votes, np.eye(6)[1])[0]
-    # Away from the cells where an AP seems to have been off, which have more variance.
-    variance = (floor.noise_variance[heard.ap] - one_floor_map.gain_variance) * one_floor_map.calibration.inflation
-    precision = (votes.weight * (1 + calibrated.STRONG_BONUS * votes.strength))[:, None] / variance
-    cells, gain = np.argsort(-ours)[:40:8], np.linspace(-25, 25, 2001)[:, None, None]
-    squares = (precision * (heard.rss[:, None] - gain - floor.mean[heard.ap]) ** 2)[..., cells].sum(axis=1)
-    expected = np.log(integrate.trapezoid(np.exp(-(squares + gain[:, 0] ** 2 / calibrated.GAIN_VARIANCE) / 2), axis=0))
-    np.testing.assert_allclose(ours[cells] - ours[cells[0]], expected - expected[0], atol=5e-3)
+def test_the_likelihood_equals_its_equation_in_scipys_terms(one_floor_map, building):
+    tuning = replace(one_floor_map.tuning.scan, strong_bonus=0)
+    radio_map = replace(one_floor_map, twins=None, tuning=gpfp.Tuning(scan=tuning))
+    positioner, floor = gpfp.Positioner(radio_map), radio_map.floors[0].places
+    heard = positioner.read(building(1, seed=3))[1]
+    ours = positioner.likelihood.log_probability(0, heard, np.ones(len(heard.ap)))[0]
+    survey_variance = floor.variance - floor.noise_variance
+    variance = floor.noise_variance - radio_map.gain_variance + tuning.survey_weight * survey_variance
+    variance, count = variance + tuning.least_variance, len(heard.ap)
+
+    def log_probability(place):
+        mean, rate, phones = floor.mean[:, place], floor.detection[:, place], []
+        for gain_variance in ((1 + radio_map.gain_variance) / 2, tuning.other_gain_variance):
+            shape = np.diag(variance[heard.ap, place].astype(float)) + gain_variance
+            gain = gain_variance * np.linalg.solve(shape, heard.rss - mean[heard.ap]).sum()
+            expected = rate @ special.expit((mean + gain - heard.rss.min()) / calibrated.THRESHOLD_DB)
+            # A Poisson process whose rate has a Gamma factor: a negative binomial count, and then which APs.
+            of_count = stats.nbinom.logpmf(count, tuning.count_shape, 1 / (1 + expected / tuning.count_shape))
+            of_aps = np.log((rate[heard.ap] + tuning.stray_rate) / expected).sum()
+            levels = stats.multivariate_t(mean[heard.ap], shape, df=tuning.tail_freedom).logpdf(heard.rss)
+            phones.append(of_count + of_aps + levels)
+        return special.logsumexp(phones)
+
+    places = np.argsort(-ours)[:400:25]
+    difference = ours[places] - [log_probability(place) for place in places]
+    assert np.ptp(ours[places]) > 5 and np.ptp(difference) < 0.5  # the tables round levels to a dB or two
 
 
 def test_posterior_and_floor_probabilities_agree_with_the_fixes(two_floor_map, scans):
@@ -90,7 +105,7 @@ def test_scans_without_a_fix_or_a_fit_say_why(two_floor_map, scans):
     assert fixes["status"].tolist() == ["ok", "heard no AP", "heard no AP of the map", *["fits nowhere on the map"] * 2]
     assert fixes["x"].isna().tolist() == fixes["floor"].isna().tolist() == [False, True, True, False, False]
     assert fixes["aps_unknown"].tolist() == [0, 0, 1, 9, 0] and fixes["id"].tolist() == list("pqrst")
-    assert (gpfp.locate(two_floor_map, scans)["status"] == "ok").mean() > 0.98
+    assert (gpfp.locate(two_floor_map, scans)["status"] != "fits nowhere on the map").mean() > 0.99
 
 
 def test_scans_that_share_no_ap_are_refused_with_names_from_both_sides(two_floor_map):
@@ -117,9 +132,9 @@ def test_gains_of_devices_and_twin_bssids_are_found(building):
     table = building(60, 4).assign(device=["p", "q"] * 120)
     table.loc[table["device"] == "q", "ap_00":"ap_15"] += 6
     survey = gpfp.read_survey(table.assign(twin=table["ap_03"] + 1))
-    gains = scan_gains(survey, 2.0)
+    gains = scan_gains(survey, survey.xy)
     assert gains[1::2].mean() - gains[::2].mean() == pytest.approx(6, abs=0.4)
-    twins = twin_radios(survey).toarray()[survey.aps.index("twin")]
+    twins = twin_radios(survey, 25).toarray()[survey.aps.index("twin")]
     assert twins[3] > 0.9 and np.sort(twins)[-2] < 0.6
 
 
@@ -139,7 +154,7 @@ def test_the_grid_is_on_multiples_covers_gaps_and_is_limited(building):
     cells = gpfp.fit(ring, cell=0.75, calibrate=False).floors[0].cells
     np.testing.assert_allclose(cells / 0.75, np.round(cells / 0.75), atol=1e-9)
     assert np.linalg.norm(cells - (15.3, 10.1), axis=1).min() < 0.75
-    with pytest.raises(gpfp.InputError, match="larger --cell"):
+    with pytest.raises(gpfp.InputError, match="larger cell="):
         gpfp.fit(ring, cell=1e-4)
 
 

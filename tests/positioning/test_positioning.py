@@ -145,7 +145,7 @@ def test_the_soft_strongest_prior_helps_when_only_the_strongest_is_reported(impo
 def test_bad_choices_are_named(imported, choices, message):
     with pytest.raises(gpfp.InputError, match=message):
         gpfp.Positioner(imported, **choices)
-    with pytest.raises(gpfp.InputError, match="--labelled"):
+    with pytest.raises(gpfp.InputError, match="labelled="):
         gpfp.Positioner(replace(imported, mismatch=None), "histogram")
 
 

@@ -87,20 +87,20 @@ def test_every_form_gives_the_same_survey(read, form):
         (PLAIN.replace("-80", "-8o"), r"line 3, column b: '-8o' is not a number"),
         ("title\n\n" + PLAIN.replace("\n3,", "\n\nthree,"), r"line 7, column x: 'three'"),
         ('x,y,a,note\n1,2,-50,"two\nlines"\n1,2,-5o,\n', "line 4, column a"),
-        ("room,a,b\nhall,-50,-60\n", "no coordinate columns among room, a, b.*--x-column"),
-        ("-44,-100,0.5,1.25\n-56,-80,2,7\n", "no header row.*--x-column and --y-column"),
-        ("x,y,a,b\n1,2,44,60\n2,3,51,\n", "every reading is positive.*--rss-unit negated"),
-        ("pos_x,true_x,y,a\n1,1,2,-50\n", "pos_x, true_x.*--x-column"),
-        ('x,y,a\n"1,234",2,-50\n', "decimal or a thousands mark.*--decimal"),
+        ("room,a,b\nhall,-50,-60\n", "no coordinate columns among room, a, b.*x_column="),
+        ("-44,-100,0.5,1.25\n-56,-80,2,7\n", "no header row.*x_column= and y_column="),
+        ("x,y,a,b\n1,2,44,60\n2,3,51,\n", "every reading is positive.*rss_unit=.negated"),
+        ("pos_x,true_x,y,a\n1,1,2,-50\n", "pos_x, true_x.*x_column="),
+        ('x,y,a\n"1,234",2,-50\n', "decimal or a thousands mark.*decimal="),
         (PLAIN + "5,6,-50,-60,-70\n", "line 5: 5 cells where the table has 4"),
         (PLAIN + "5,6,-5", "line 5.*cut off"),
         (PLAIN + '5,6,"-50,\n7,8,-50,-60\n', "line 5: a quotation mark is never closed"),
-        (PLAIN + "5,6,-1e9,\n", "line 5, column a.*--missing"),
+        (PLAIN + "5,6,-1e9,\n", "line 5, column a.*missing="),
         (PLAIN + "5e20,6,-50,\n", "line 5.*beyond the limit"),
         ("x,y,a,a\n1,2,-50,-60\n", "two columns are named a"),
         ("x,y,a,\n1,2,-50,-60\n", "column 4 seems to hold readings but has no name"),
         ("x,y,mac1,rssi1\n1,2,02:00:00:00:00:01,-50\n", "is a BSSID among readings"),
-        ("x,y,who,rssi\n1,2,p,-50\n1,2,q,-60\n", "--bssid-column and --rss-column"),
+        ("x,y,who,rssi\n1,2,p,-50\n1,2,q,-60\n", "bssid_column= and rss_column="),
         (gzip.compress(PLAIN.encode() * 50)[:-20], "cut-off gzip"),
         (b"PK\x03\x04 not a workbook", "cannot be read as a workbook"),
         ('{"x": 1}', "not a table"),
@@ -147,7 +147,7 @@ def test_a_workbook_is_searched_for_the_survey(tmp_path):
     save(notes=pd.DataFrame({"About": ["Taken on Monday"]}), data=table)
     assert_is_the_survey(read_survey(path))
     save(ground=table, first=table.astype(object).replace(-80, "-8o"))
-    with pytest.raises(InputError, match=r"ground, first.*--sheet"):
+    with pytest.raises(InputError, match=r"ground, first.*sheet="):
         read_survey(path)
     assert_is_the_survey(read_survey(path, sheet="ground"))
     with pytest.raises(InputError, match="row 5, column b"):

@@ -95,7 +95,7 @@ def test_missing_overrides_and_an_unknown_marker_is_pointed_out():
     frame = table([[-100, -95], [-50, -60]])
     assert read_survey(frame, missing=-95).readings.data.tolist() == [-100, -50, -60]
     assert read_survey(frame, missing="none").readings.nnz == 4
-    assert "--missing=-95" in read_survey(table([[-95, -40 - row] for row in range(40)])).notes[1]
+    assert "missing=-95" in read_survey(table([[-95, -40 - row] for row in range(40)])).notes[1]
 
 
 def test_the_sign_and_the_scale_are_remembered():
@@ -155,7 +155,7 @@ def test_dates_apart_from_times_and_in_doubt(file):
     assert read_scans(file("time,a", "09:00:01.5,-50")).scans["time"][0] == 32401.5
     assert read_scans(pd.DataFrame({"a": [-50]}, pd.to_datetime(["2024-03-14 09:00"]))).scans["time"][0] == MARCH_14
     doubtful = file("time,a", "01/02/2024 09:00,-50", "02/02/2024 09:00,-50")
-    with pytest.raises(InputError, match=r"line 2.*--date-order"):
+    with pytest.raises(InputError, match=r"line 2.*date_order="):
         read_scans(doubtful)
     days = [np.ptp(read_scans(doubtful, date_order=order).scans["time"]) / 86400 for order in ("dmy", "mdy")]
     assert days == [1, 31]
@@ -206,7 +206,7 @@ def test_coordinates_that_are_not_what_they_are_called(file):
     projected = read_survey(file("LONGITUDE,LATITUDE,a", "-7541.2,4864920.7,-50"))
     assert projected.scans.to_dict("list") == {"x": [-7541.2], "y": [4864920.7]}
     tiny = file("x,y,a", "7,45,-50", "7.001,45,-60", "7,45.001,-70")
-    with pytest.raises(InputError, match="--coordinates degrees"):
+    with pytest.raises(InputError, match='coordinates="degrees"'):
         read_survey(tiny)
     assert np.ptp(read_survey(tiny, coordinates="degrees").xy[:, 1]) == pytest.approx(111.13, abs=0.01)
     with pytest.raises(InputError, match=r"line 4.*not on Earth"):
