@@ -6,9 +6,11 @@ import pytest
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 
 
-def test_the_notebooks_are_kept_without_outputs():
-    assert len(NOTEBOOKS) == 3
-    assert not any(cell.get("outputs") for path in NOTEBOOKS for cell in json.loads(path.read_bytes())["cells"])
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_shows_its_pictures_and_no_warnings(path):
+    outputs = [output for cell in json.loads(path.read_bytes())["cells"] for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) >= 2
+    assert not any(output["output_type"] == "error" or output.get("name") == "stderr" for output in outputs)
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from experiments.speed.campus import scaling
 from experiments.speed.fitting import fitting
 from experiments.speed.positioning import fit_commands, locating, start_up, tracking
 
-PARTS = ("gp", "dgp", "fit", "fit-dgp", "locate", "start", "track", "campus")
+PARTS = ("gp", "kernel", "dgp", "fit", "fit-dgp", "locate", "start", "track", "campus")
 LARGE = ["uji_indoorloc", "tut3", "mall1_b1"]
 
 
@@ -33,6 +33,7 @@ def main() -> None:
         maps.mkdir(exist_ok=True)
         parts = {
             "gp": lambda: fitting(data, given or LARGE, "gp"),
+            "kernel": lambda: fitting(data, given or LARGE[2:], "kernel"),
             "dgp": lambda: fitting(data, given or LARGE[::2], "dgp"),
             "fit": lambda: fit_commands(data, every, maps, "hgp"),
             "fit-dgp": lambda: fit_commands(data, every, maps, "dgp"),

@@ -4,6 +4,7 @@ import resource
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ PEERS = {
     "scikit-learn loop": (peers.sklearn_loop, "gp", 150),
     "GPyTorch batched": (peers.gpytorch_batches, "gp", 400),
     "NumPy grid search": (peers.grid_search, "gp", None),
+    "GPflow GPR loop, own kernel": (partial(peers.gpflow_loop, make_kernel=peers.own_kernel), "kernel", 100),
     "GPflux loop": (peers.gpflux_loop, "dgp", 4),
 }
 FEWEST_READINGS_FOR_GPFLUX = 25
@@ -75,7 +77,10 @@ def _ours(folder: Path, name: str) -> tuple[float, float, pd.DataFrame]:
     from gpfp.models.base import Context, FloorReadings
     from gpfp.models.catalogue import chosen_model
 
-    (train, all_series, tests), model = _load(folder), chosen_model(name)
+    (train, all_series, tests), model = (
+        _load(folder),
+        gpfp.GP(peers.own_kernel()) if name == "kernel" else chosen_model(name),
+    )
 
     def fit(survey: Survey) -> list:
         floor_index, xy, floors = survey.floors()[0], survey.xy, []
@@ -90,7 +95,7 @@ def _ours(folder: Path, name: str) -> tuple[float, float, pd.DataFrame]:
         own = [test for series, test in zip(all_series, tests, strict=True) if series.floor_index == floor_index]
         places, place = distinct_rows(np.concatenate([xy for xy, _ in own]))
         mean, noise, unknown = model.predict(parameters, places)
-        evidence = model.log_marginal_likelihoods(parameters) if name == "gp" else np.full(len(own), np.nan)
+        evidence = model.log_marginal_likelihoods(parameters) if name != "dgp" else np.full(len(own), np.nan)
         for ap, at in enumerate(np.split(place, np.cumsum([len(rss) for _, rss in own])[:-1])):
             rows.append(
                 (_log_density(own[ap][1], mean[ap, at], noise[ap, at] + unknown[ap, at]), len(at), evidence[ap])

@@ -6,7 +6,7 @@ None of these libraries is a dependency of gpfp: pip install scikit-learn gpytor
 import warnings
 from collections.abc import Callable, Sequence
 from itertools import groupby, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
@@ -43,12 +43,23 @@ def _start(series: Series) -> tuple[float, float]:
     return max(float(series.xy.std(axis=0).mean()), 1.0), max(float(series.rss.var()), 1.0)
 
 
-def gpflow_loop(all_series: Sequence[Series]) -> list[Fitted]:
+def own_kernel(variance: float = 1.0, length: float = 1.0) -> Any:
+    """A kernel that neither GPflow nor gpfp has, written as a user would."""
+    import gpflow
+
+    class Cauchy(gpflow.kernels.IsotropicStationary):
+        def K_r2(self, r2: Any) -> Any:
+            return self.variance / (1 + r2)
+
+    return Cauchy(variance, length)
+
+
+def gpflow_loop(all_series: Sequence[Series], make_kernel: Callable | None = None) -> list[Fitted]:
     import gpflow
 
     def fit(series: Series) -> Fitted:
         length, variance = _start(series)
-        kernel = gpflow.kernels.SquaredExponential(variance, length)
+        kernel = (make_kernel or gpflow.kernels.SquaredExponential)(variance, length)
         model = gpflow.models.GPR((series.xy, series.rss[:, None] - series.mean), kernel, noise_variance=variance / 2)
         gpflow.optimizers.Scipy().minimize(model.training_loss, model.trainable_variables)
 

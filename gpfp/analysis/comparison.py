@@ -159,7 +159,9 @@ def flattened(radio_map: RadioMap) -> RadioMap:
         values["variance"] = radio_map.mismatch.variance
     floors = []
     for floor in radio_map.floors:
-        flat = {name: np.broadcast_to(np.float32(value), floor.places.mean.shape) for name, value in values.items()}
+        flat: dict[str, Any] = {
+            name: np.broadcast_to(np.float32(value), floor.places.mean.shape) for name, value in values.items()
+        }
         floors.append(replace(floor.places, **flat).cut_to_grid(len(floor.cells)))
     return replace(radio_map, floors=tuple(floors))
 

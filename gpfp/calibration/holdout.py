@@ -7,8 +7,8 @@ import pandas as pd
 
 from gpfp.core.choices import check_count
 from gpfp.core.errors import InputError
-from gpfp.core.geometry import diameter, merged_positions
-from gpfp.core.repeats import first_of_equal_scans
+from gpfp.core.geometry import diameter, merged_positions, rows_by_number
+from gpfp.core.repeats import distinct_rows, first_of_equal_scans
 from gpfp.core.survey import Survey
 from gpfp.core.tuning import SurveyTuning
 from gpfp.readers import Source, read_survey
@@ -40,14 +40,21 @@ def scan_groups(
     """
     floor_index = survey.floors()[0]
     xy = merged_positions(survey.xy, floor_index, SurveyTuning.point_radius) if point_xy is None else point_xy
-    size = float(np.median([diameter(xy[floor_index == number]) for number in range(floor_index.max() + 1)]))
-    groups = _along_walks(survey, xy, size, fewest_walks, may_cut_walks)
-    if groups is None:
-        side = min(NEIGHBOURHOOD_METRES, size / 12) or 1.0
-        # The lines keep clear of round coordinates, where a centimetre would move a point across.
-        squares = np.floor((xy - xy.min(axis=0)) / side + 1 / np.pi).astype(np.int64)
-        groups = Groups(np.unique(np.column_stack([floor_index, squares]), axis=0, return_inverse=True)[1], POINTS)
-    return Groups(pd.factorize(groups.number.ravel()[first_of_equal_scans(survey)])[0], groups.kind)
+    groups = _along_walks(survey, xy, _usual_size(xy, floor_index), fewest_walks, may_cut_walks)
+    groups = groups or Groups(squares(xy, floor_index), POINTS)
+    return Groups(pd.factorize(groups.number[first_of_equal_scans(survey)])[0], groups.kind)
+
+
+def _usual_size(xy: np.ndarray, floor_index: np.ndarray) -> float:
+    return float(np.median([diameter(xy[rows]) for rows in rows_by_number(floor_index)]))
+
+
+def squares(xy: np.ndarray, floor_index: np.ndarray) -> np.ndarray:
+    """[scans] a number for each neighbourhood."""
+    side = min(NEIGHBOURHOOD_METRES, _usual_size(xy, floor_index) / 12) or 1.0
+    # The lines keep clear of round coordinates, where a centimetre would move a point across.
+    square = distinct_rows(np.floor((xy - xy.min(axis=0)) / side + 1 / np.pi))[1]
+    return distinct_rows(np.column_stack([floor_index, square]))[1]
 
 
 def _along_walks(survey: Survey, xy: np.ndarray, size: float, fewest_walks: int, may_cut: bool) -> Groups | None:
@@ -61,10 +68,10 @@ def _along_walks(survey: Survey, xy: np.ndarray, size: float, fewest_walks: int,
     same_walk = np.diff(walk[order], prepend=-2) == 0
     step = np.hypot(*np.diff(xy[order], axis=0, prepend=xy[order[:1]]).T) * same_walk
     if named:  # the column may name visits to points, and another visit would be a repeat
-        is_walk = np.median(np.bincount(walk[order], step)) > 0
+        is_walk = bool(np.median(np.bincount(walk[order], step)) > 0)
     else:  # a walker takes a scan or two at a point, and then a short step
         scans_a_stop = np.diff(np.flatnonzero(step))
-        is_walk = (
+        is_walk = bool(
             len(scans_a_stop) >= STRETCHES and np.median(scans_a_stop) <= 3 and np.median(step[step > 0]) < size / 30
         )
     if not is_walk:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from gpfp.calibration.folds import SCATTERED, Folds
+from gpfp.calibration.holdout import squares
 from gpfp.core.floor_map import FloorMap
 from gpfp.core.radio_map import RadioMap
-from gpfp.core.repeats import distinct_rows
 from gpfp.core.survey import Survey
 
 MOST_SCANS, MOST_OF_ANOTHER_KIND = 1000, 250
@@ -19,7 +19,7 @@ FEW_APS, WEAKER_DB = 3, 10.0
 class Trial(NamedTuple):
     map: RadioMap
     scans: Survey
-    """A sample of the fold, spread evenly over its points."""
+    """A sample of the fold, spread evenly over its area."""
     floor_index: np.ndarray
     """[scans] in this map."""
     group: np.ndarray
@@ -37,15 +37,18 @@ def held_out_trials(
 ) -> list[Trial]:
     """`fold_maps` has, for some floors, the floor's map without each fold."""
     floor_index, random = survey.floors()[0], np.random.default_rng(radio_map.settings.seed)
-    # Every point's first scan comes before any point's second, so a long stop weighs no more than a short one.
+    # Every square's first scan comes before any square's second, and none gives more than the median square has.
+    # So a long stop or one dense room weighs no more than the ground that it covers.
     order, turn = random.permutation(len(survey)), np.empty(len(survey))
-    point = pd.Series(distinct_rows(point_xy)[1] * len(radio_map.floors) + floor_index)[order]
-    turn[order] = point.groupby(point).cumcount() + random.random(len(survey))
+    square = pd.Series(squares(point_xy, floor_index))[order]
+    turn[order] = square.groupby(square).cumcount() + random.random(len(survey))
+    sampled = turn < square.value_counts().median()
     trials, groups = [], folds.groups
     for fold, (held, kind) in enumerate(zip(folds.held_out, folds.kinds, strict=True)):
         every = np.flatnonzero(held & np.isin(floor_index, list(fold_maps)))
         most = (MOST_SCANS if kind == SCATTERED else MOST_OF_ANOTHER_KIND) // folds.kinds.count(kind)
-        if len(rows := np.sort(every[np.argsort(turn[every])[:most]])):
+        rows = every[sampled[every]]
+        if len(rows := np.sort(rows[np.argsort(turn[rows])[:most]])):
             without = replace(radio_map, floors=tuple(maps[fold] for maps in fold_maps.values()))
             whole = survey.take(every)
             whole = replace(whole, scans=whole.scans.assign(trajectory=groups.number[every]))

@@ -9,7 +9,7 @@ from gpfp.core.floor_plan import FloorPlan
 
 MAPS = {"mean": "dBm", "variance": "dB2", "noise_variance": "dB2", "detection": "1"}
 """The arrays over APs and cells, with their units."""
-CELL_VALUES = {"density": "1", "outside": "m", "area": "m2", "prior": "1"}
+CELL_VALUES = {"density": "1", "outside": "m", "area": "m2", "prior": "1", "in_outskirts": "1"}
 SURVEY_ARRAYS = ("points", "point_detection", "nearest", "nearest_weight")
 
 
@@ -38,6 +38,8 @@ class FloorMap:
     """[C] the ground that each stands for, in m²."""
     prior: np.ndarray
     """[C] the map's own prior, as log weights."""
+    in_outskirts: np.ndarray
+    """[C] 1 beyond the surveyed area and its gaps, and else 0."""
     points: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
     """[P, 2] where the survey's scans were taken."""
     point_detection: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
@@ -56,13 +58,14 @@ class FloorMap:
     def unsurveyed(cls, label: dict[str, Any], cells: np.ndarray, *maps: np.ndarray, **rest: Any) -> Self:
         """From the four MAPS of all APs, for a floor that has no survey and so no prior of its own."""
         nothing = np.zeros(len(cells), np.float32)
-        values = dict(zip(MAPS, maps, strict=True)) | dict.fromkeys(CELL_VALUES, nothing) | {"area": nothing + 1}
+        values: dict[str, Any] = dict(zip(MAPS, maps, strict=True)) | dict.fromkeys(CELL_VALUES, nothing)
+        values["area"] = nothing + 1
         return cls(label, cells, np.arange(len(maps[0])), **values, **rest)
 
     @property
     def places(self) -> "FloorMap":
-        """The same floor, at all the places that positioning weighs: the cells, then the survey's points, and then
-        the outskirts, a coarse lattice that goes on where the grid ends."""
+        """The same floor, at all the places that positioning weighs: the cells; the survey's points, unless they
+        outnumber the cells; and a coarse lattice over the outskirts, which goes on where the grid ends."""
         return self.with_all_places or self
 
     def cut_to_grid(self, count: int) -> "FloorMap":

@@ -13,6 +13,8 @@ from gpfp.core.repeats import PointStatistics
 from gpfp.core.tuning import PriorTuning
 
 NEIGHBOURS = 10
+FEW_REPEATS = 3
+"""A walk leaves up to this many scans at a point. More suggest that the point is marked."""
 # In local spacings: how far a point's set of APs reaches, and how far beyond the hull the prior is halved.
 PATTERN_REACH, EDGE = 0.6, 0.25
 
@@ -22,12 +24,13 @@ def survey_arrays(
 ) -> dict[str, np.ndarray]:
     """The fields of a FloorMap that come from the survey's points alone, whatever the model.
 
-    `area` is the ground that each place stands for, in m². The places with none are the floor's points, in order.
+    `area` is the ground that each place stands for, in m². Any with none are the floor's points, in order.
     """
     near = Neighbours(floor.points, spacing := local_spacing(floor.points), places, NEIGHBOURS)
     weight = (1 + (near.distance / (PATTERN_REACH * near.spacing[:, None])) ** 2) ** -2
-    odds, ground = tuning.at_point * (tuning.at_marked_point / tuning.at_point) ** (1 - 1 / floor.scans), area.copy()
-    ground[area == 0] = odds * spacing**2
+    marked, ground = np.maximum(1 - FEW_REPEATS / floor.scans, 0), area.copy()
+    odds = tuning.at_point ** (1 - marked) * tuning.at_marked_point**marked
+    ground[area == 0] = (odds * spacing**2)[: np.count_nonzero(area == 0)]
     return {
         "area": area.astype(np.float32),
         "prior": (log_density(floor.points, places, cell, tuning) + np.log(ground)).astype(np.float32),
@@ -38,10 +41,14 @@ def survey_arrays(
     }
 
 
+def hull(points: np.ndarray) -> shapely.Geometry:
+    return shapely.convex_hull(shapely.multipoints(without_strays(points)))
+
+
 def log_density(points: np.ndarray, places: np.ndarray, cell: float, tuning: PriorTuning) -> np.ndarray:
     """[places] the prior for a square metre there, on a scale that floors share."""
     near = Neighbours(points, spacing := local_spacing(points), places, NEIGHBOURS)
     width = np.hypot(spacing, cell / 2)[near.index]
     density = (spacing[near.index] ** tuning.evenness / width**2 / (1 + (near.distance / width) ** 2) ** 2).sum(axis=1)
-    beyond = shapely.distance(shapely.MultiPoint(without_strays(points)).convex_hull, shapely.points(places))
+    beyond = shapely.distance(hull(points), shapely.points(places))
     return np.log(density) - np.log1p((np.minimum(beyond, near.distance[:, 0]) / (EDGE * near.spacing)) ** 2)

@@ -1,6 +1,6 @@
 """Maps of format version 1, brought up to date as they are loaded."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,7 +38,7 @@ def migrated(radio_map: "RadioMap", version: int) -> "RadioMap":
     if version > 1:
         return radio_map
     if radio_map.imported:
-        return replace(radio_map, floors=tuple(replace(floor, prior=0 * floor.prior) for floor in radio_map.floors))
+        return replace(radio_map, floors=tuple(replace(floor, area=floor.area + 1) for floor in radio_map.floors))
     return replace(radio_map, floors=tuple(_floor(floor, radio_map) for floor in radio_map.floors))
 
 
@@ -59,10 +59,11 @@ def _with_points(floor: FloorMap, radio_map: "RadioMap") -> FloorMap:
 
     from gpfp.core.footprint import survey_arrays
 
-    survey = PointStatistics(*(floor.parameters[field.name] for field in fields(PointStatistics)[:-1]), len(floor.aps))
-    at = np.append(np.arange(len(floor.cells)), KDTree(floor.cells).query(survey.points)[1])
-    places = np.concatenate([floor.cells, survey.points])
-    area = np.repeat([radio_map.cell**2, 0], [len(floor.cells), len(survey.points)])
-    arrays = {name: getattr(floor, name).take(at, axis=-1) for name in (*MAPS, *CELL_VALUES)}
+    survey = PointStatistics.from_arrays(floor.parameters)
+    points = survey.points[: None if len(survey.points) <= len(floor.cells) else 0]
+    at = np.append(np.arange(len(floor.cells)), KDTree(floor.cells).query(points)[1])
+    places = np.concatenate([floor.cells, points])
+    area = np.repeat([radio_map.cell**2, 0], [len(floor.cells), len(points)])
+    arrays: dict[str, Any] = {name: getattr(floor, name).take(at, axis=-1) for name in (*MAPS, *CELL_VALUES)}
     arrays |= survey_arrays(places, area, survey, radio_map.cell, radio_map.tuning.prior)
     return replace(floor, cells=places, **arrays).cut_to_grid(len(floor.cells))

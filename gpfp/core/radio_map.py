@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -165,14 +165,14 @@ class RadioMap:
             yield name, (f"{name}_value",), joined([extra[name] for extra in extras if name in extra]), ""
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
+    def load(cls, path: PathLike) -> "RadioMap":
         with map_file.read(path) as (file, description, version):
             description = migration.described(description, version)
             labels, shapes = description.pop("floors"), description.pop("shapes")
             aps, rows, cells = tuple(file["ap"].asstr()[:]), file["ap_count"][:], file["cell_count"][:]
             columns = {name: parted(file[name][:], np.column_stack([rows, cells])) for name in MAPS}
             for name in ("x", "y", *CELL_VALUES):
-                values = file[name][:] if version > 1 or name in file else np.ones(cells.sum(), np.float32)
+                values = file[name][:] if version > 1 or name in file else np.zeros(cells.sum(), np.float32)
                 columns[name] = parted(values, cells[:, None])
             columns["aps"] = parted(file["row_ap"][:], rows[:, None])
             extras = {

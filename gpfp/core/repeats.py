@@ -1,8 +1,8 @@
 """Repeated scans: true repeats at a point, and the cached copies that phones pass off as new."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -80,6 +80,16 @@ class PointStatistics:
         scatter = np.bincount(entry, (readings.data - mean[entry]) ** 2)
         ap, at, count = np.array([*np.divmod(pairs, len(points)), count], np.int32)
         return cls(points, scans, ap, at, count, mean, scatter, readings.shape[1])
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Any]) -> Self:
+        """The reverse of `to_arrays`. Other arrays are ignored."""
+        own = {field.name: arrays[field.name] for field in fields(cls)}
+        own["ap_count"] = int(own["ap_count"])
+        return cls(**own)
 
     @cached_property
     def starts(self) -> np.ndarray:

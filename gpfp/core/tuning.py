@@ -41,9 +41,9 @@ class ScanTuning:
 
     sharpness: float = 2.7
     """The power of the likelihood, before it is divided by the root of the number of radios heard."""
-    survey_weight: float = 8.0
+    survey_weight: float = 3.0
     """On the map's uncertainty, which does not average out over APs as noise does."""
-    least_variance: float = 2.0
+    least_variance: float = 6.0
     """Added to every reading's variance, in dB²."""
     tail_freedom: float = 6.0
     """The degrees of freedom of the Student t that a scan's readings share."""
@@ -65,11 +65,11 @@ class ScanTuning:
 class PriorTuning:
     """Where scans are taken, before their readings are known. See `gpfp.core.footprint`."""
 
-    evenness: float = 1.5
+    evenness: float = 1.4
     """A point's weight is its local spacing to this power: 0 follows the surveyors' effort, and 2 ignores it."""
     at_point: float = 0.3
     """The odds that a scan is taken right at a survey point, and not on the ground around it."""
-    at_marked_point: float = 2.5
+    at_marked_point: float = 10.0
     """Those odds where a point has many repeats, and so is probably marked on the floor."""
 
 
@@ -94,9 +94,9 @@ class FixTuning:
     """And of those that are repeats at a surveyed point."""
     caution: float = 1.25
     """On the radius of a map that has not been calibrated."""
-    outskirts_quantiles: tuple[float, float] = (0.85, 0.985)
+    outskirts_quantiles: tuple[float, float] = (0.85, 0.99)
     """Of good held-out fixes' odds of the outskirts: the radius widens from the first, and the second is a flag."""
-    outskirts_widening: float = 2.2
+    outskirts_widening: float = 2.5
     """How much wider it is by then."""
     most_stray: float = 0.7
     """A scan fits nowhere if more than this share of its strength is in APs that are not heard at its fix."""

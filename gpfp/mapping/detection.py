@@ -12,11 +12,11 @@ BIN_DB, BINS = 3.0, 16
 
 
 def detection_rates(
-    floor: PointStatistics, places: np.ndarray, level: np.ndarray, of_points: slice, tuning: SurveyTuning
+    floor: PointStatistics, places: np.ndarray, level: np.ndarray, of_points: np.ndarray, tuning: SurveyTuning
 ) -> np.ndarray:
     """[APs, places] the rates at the nearest points, drawn towards the rate that this floor has at such a level.
 
-    `level` [APs, places] is the map's mean, in dB above a weak reading. The floor's points are among the places.
+    `level` [APs, places] is the map's mean, in dB above a weak reading. `of_points` is each point's place.
     """
     rate = floor.count / floor.scans[floor.point]
     near = Neighbours(floor.points, local_spacing(floor.points), places, NEIGHBOURS)

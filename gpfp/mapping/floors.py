@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 from scipy import sparse
 from scipy.spatial import KDTree
 
 from gpfp.core.floor_map import FloorMap
-from gpfp.core.footprint import NEIGHBOURS, log_density, survey_arrays
+from gpfp.core.footprint import log_density, survey_arrays
 from gpfp.core.parallel import in_threads
 from gpfp.core.progress import with_progress
 from gpfp.core.repeats import PointStatistics, distinct_rows
@@ -51,66 +52,83 @@ class Job:
     """[folds] see `Folds`."""
 
 
+class Task(NamedTuple):
+    floor: int
+    fold: int | None
+    """The fold that is left out, if any."""
+    kept: np.ndarray
+    """[the floor's scans]"""
+
+
 def fit_floors(job: Job) -> list[list[FloorMap]]:
     """For each floor, its map and then those of its folds."""
-    model, whole = job.model, [(number, np.ones(len(floor.xy), bool)) for number, floor in enumerate(job.floors)]
-    # A floor of one point cannot do without it.
-    folds = [(number, ~held | held.all()) for number, floor in enumerate(job.floors) for held in floor.held_out]
+    model, whole = job.model, [Task(n, None, np.ones(len(floor.xy), bool)) for n, floor in enumerate(job.floors)]
+    folds = [
+        Task(number, fold, ~held | held.all())  # a floor of one point cannot do without it
+        for number, floor in enumerate(job.floors)
+        for fold, held in enumerate(floor.held_out)
+    ]
 
-    def readings(number: int, kept: np.ndarray) -> FloorReadings:
-        floor = job.floors[number]
-        return FloorReadings.of((floor.point_xy if model.merges_points else floor.xy)[kept], floor.readings[kept])
+    def readings(task: Task) -> FloorReadings:
+        floor = job.floors[task.floor]
+        xy = floor.point_xy if model.merges_points else floor.xy
+        return FloorReadings.of(xy[task.kept], floor.readings[task.kept])
 
-    fitted = model.fit([readings(*task) for task in whole], job.context)
+    fitted = model.fit(list(map(readings, whole)), job.context)
     if folds:
-        fitted += model.fit([readings(*task) for task in folds], job.context, [fitted[number] for number, _ in folds])
-    fold_numbers = [None] * len(whole) + [fold for floor in job.floors for fold in range(len(floor.held_out))]
-    tasks = [(*task, *rest) for task, *rest in zip(whole + folds, fitted, fold_numbers, strict=True)]
+        fitted += model.fit(list(map(readings, folds)), job.context, [fitted[task.floor] for task in folds])
+    tasks = list(zip(whole + folds, fitted, strict=True))
     maps: list[list[FloorMap]] = [[] for _ in job.floors]
-    made = with_progress(in_threads(lambda task: _floor_map(job, *task), tasks), "Mapping", len(tasks))
-    for (number, *_), floor_map in zip(tasks, made, strict=True):
-        maps[number].append(floor_map)
+    made = with_progress(in_threads(lambda pair: _floor_map(job, *pair), tasks), "Mapping", len(tasks))
+    for (task, _), floor_map in zip(tasks, made, strict=True):
+        maps[task.floor].append(floor_map)
     return maps
 
 
-def _floor_map(job: Job, number: int, kept: np.ndarray, parameters: Parameters, fold: int | None) -> FloorMap:
-    final = fold is None
-    floor, layout = job.floors[number], job.floors[number].layout
-    statistics = PointStatistics.of(floor.point_xy[kept], floor.readings[kept])
-    cells, cell = (layout.cells, job.cell) if final else _thinned(layout.cells, job.cell)
-    points = statistics.points
+def _floor_map(job: Job, task: Task, parameters: Parameters) -> FloorMap:
+    floor, layout = job.floors[task.floor], job.floors[task.floor].layout
+    statistics = PointStatistics.of(floor.point_xy[task.kept], floor.readings[task.kept])
+    cells, cell = (layout.cells, job.cell) if task.fold is None else _thinned(layout.cells, job.cell)
+    # Points that outnumber the cells would add nothing to them but cost.
+    points = statistics.points[: None if len(statistics.points) <= len(layout.cells) else 0]
     places = np.concatenate([cells, points, layout.outskirts])
     area = np.repeat([cell**2, 0, layout.outskirts_pitch**2], [len(cells), len(points), len(layout.outskirts)])
     mean, noise, survey_variance = job.model.predict(parameters, places)
-    noise = noise + np.float32(job.gain_variance)
-    of_points = slice(len(cells), len(cells) + len(points))
-    detection = detection_rates(statistics, places, mean - np.float32(job.context.weak), of_points, job.tuning.survey)
+    noise, level = noise + np.float32(job.gain_variance), mean - np.float32(job.context.weak)
+    detection = detection_rates(
+        statistics, places, level, KDTree(places).query(statistics.points)[1], job.tuning.survey
+    )
+    rows = np.diff(statistics.starts) > 0  # a fold may not have heard every AP
+    others = {"variance": noise + survey_variance, "noise_variance": noise, "detection": np.minimum(detection, 1)}
+    arrays: dict[str, Any] = {name: _rounded(values[rows], OTHER_BITS) for name, values in others.items()}
+    arrays |= _of_the_ground(job, task, statistics, places, area, cell)
+    arrays |= {"mean": _rounded(mean[rows], MEAN_BITS), "point_detection": arrays["point_detection"][rows]}
+    parameters = parameters if task.fold is None else {}
+    whole = FloorMap(layout.label, places, layout.aps[rows], parameters=parameters, plan=layout.plan, **arrays)
+    return whole.cut_to_grid(len(cells))
+
+
+def _of_the_ground(
+    job: Job, task: Task, statistics: PointStatistics, places: np.ndarray, area: np.ndarray, cell: float
+) -> dict[str, np.ndarray]:
+    """The fields of a FloorMap that no model enters."""
+    floor, layout, points = job.floors[task.floor], job.floors[task.floor].layout, statistics.points
     arrays = survey_arrays(places, area, statistics, cell, job.tuning.prior)
-    if fold is not None and job.keep_footprint[fold]:
+    if task.fold is not None and job.keep_footprint[task.fold]:
         ground, everywhere = area > 0, distinct_rows(floor.point_xy)[0]
         arrays["prior"][ground] = log_density(everywhere, places[ground], cell, job.tuning.prior) + np.log(area[ground])
     if layout.plan is not None:
         arrays["prior"][~layout.plan.is_free(places)] = -np.inf
-    density, outside = np.zeros((2, len(places)), np.float32)
-    if final:
-        scale = max(job.context.spacing, cell)
-        distance = KDTree(points).query(places, range(1, min(NEIGHBOURS, len(points)) + 1))[0]
+    density, outside, in_outskirts = np.zeros((3, len(places)), np.float32)
+    in_outskirts[:] = ~shapely.contains_xy(layout.area, *places.T) & (area > 0)
+    if task.fold is None:  # for the priors that a user asks for by name
+        scale, distance = (
+            max(job.context.spacing, cell),
+            np.linalg.norm(points[arrays["nearest"]] - places[:, None], axis=2),
+        )
         density[:] = np.log(((1 + (distance / scale) ** 2) ** -2).sum(axis=1))
         outside[:] = grid.distance_outside(points, places, scale)
-    rows = np.diff(statistics.starts) > 0  # a fold may not have heard every AP
-    others = noise + survey_variance, noise, np.minimum(detection, 1)
-    maps = _rounded(mean[rows], MEAN_BITS), *(_rounded(values[rows], OTHER_BITS) for values in others)
-    arrays |= {"density": density, "outside": outside, "point_detection": arrays["point_detection"][rows]}
-    whole = FloorMap(
-        layout.label,
-        places,
-        layout.aps[rows],
-        *maps,
-        **arrays,
-        parameters=parameters if final else {},
-        plan=layout.plan,
-    )
-    return whole.cut_to_grid(len(cells))
+    return arrays | {"density": density, "outside": outside, "in_outskirts": in_outskirts}
 
 
 def _thinned(cells: np.ndarray, cell: float) -> tuple[np.ndarray, float]:

@@ -8,7 +8,6 @@ from scipy.spatial import KDTree
 
 from gpfp.core.errors import InputError
 from gpfp.core.floor_plan import FloorPlan
-from gpfp.core.geometry import without_strays
 from gpfp.core.repeats import distinct_rows
 
 MOST_CELLS = 1_000_000
@@ -82,11 +81,11 @@ def free_cells(plan: FloorPlan, points: np.ndarray, cell: float) -> np.ndarray:
     return cells
 
 
-def outskirts(area: shapely.Geometry, building: np.ndarray, reach: float) -> tuple[np.ndarray, float]:
-    """A lattice [O, 2] outside the area, up to `reach` from the hull of the `building`'s points; and its pitch."""
-    ring = shapely.MultiPoint(without_strays(building)).convex_hull.buffer(reach).difference(area)
+def outskirts(area: shapely.Geometry, surroundings: shapely.Geometry) -> tuple[np.ndarray, float]:
+    """A coarse lattice [O, 2] over the surroundings of the area, and its pitch."""
+    ring, nothing = surroundings.difference(area), np.zeros((0, 2))
     pitch = float(np.sqrt(ring.area / OUTSKIRT_PLACES))
-    return (cells_in(ring, building[:0], pitch) if pitch else building[:0]), pitch
+    return (cells_in(ring, nothing, pitch) if pitch else nothing), pitch
 
 
 def distance_outside(points: np.ndarray, places: np.ndarray, spacing: float) -> np.ndarray:

@@ -9,6 +9,7 @@ import shapely
 
 from gpfp.core.errors import InputError
 from gpfp.core.floor_plan import FloorPlan
+from gpfp.core.footprint import hull
 from gpfp.core.geometry import diameter, merged_positions, point_spacing, rows_by_number
 from gpfp.core.repeats import distinct_rows
 from gpfp.core.survey import Survey, floor_keys
@@ -25,9 +26,11 @@ class FloorLayout(NamedTuple):
     """The survey's scans on this floor."""
     aps: np.ndarray
     """The APs that they heard."""
+    area: shapely.Geometry
+    """The surveyed area and its gaps. All beyond it is the outskirts."""
     cells: np.ndarray
     outskirts: np.ndarray
-    """[O, 2] a coarse lattice beyond the cells. A floor with a plan has none."""
+    """[O, 2] a coarse lattice beyond the cells. A floor with a plan has none, as its cells go everywhere."""
     outskirts_pitch: float
     plan: FloorPlan | None
 
@@ -61,16 +64,16 @@ def lay_out(
     covered = np.array([p.free.sum() * p.resolution**2 if p else a for p, a in zip(own_plans, surveyed, strict=True)])
     cell = cell or grid.choose_cell(np.minimum(surveyed, covered), covered, list(map(len, points)), ap_counts)
     grid.check_size(covered / cell / cell, ap_counts, cell)
-    floors = []
+    floors, surroundings = [], {name: hull(xy).buffer(tuning.outskirts * sizes[name]) for name, xy in buildings.items()}
     for label, at, heard, xy, name, area, plan in zip(labels, rows, aps, points, names, areas, own_plans, strict=True):
         if plan is None:
             places = (
                 grid.cells_in(area, xy, cell),
-                *grid.outskirts(area, buildings[name], tuning.outskirts * sizes[name]),
+                *grid.outskirts(area, surroundings[name]),
             )
         else:
             places = grid.free_cells(plan, xy, cell), xy[:0], 0.0
-        floors.append(FloorLayout(label, at, heard, *places, plan))
+        floors.append(FloorLayout(label, at, heard, area, *places, plan))
     return Layout(floors, point_xy, cell, point_spacing(points))
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import gpflow
@@ -80,16 +80,6 @@ class Model(ABC):
     @abstractmethod
     def recipe(self) -> dict[str, Any] | None:
         """The constructor's arguments as plain data, or None if they hold code."""
-
-
-def pack(statistics: PointStatistics) -> Parameters:
-    return {field.name: np.asarray(getattr(statistics, field.name)) for field in fields(statistics)}
-
-
-def unpack(parameters: Parameters) -> PointStatistics:
-    arrays: dict = {field.name: parameters[field.name] for field in fields(PointStatistics)}
-    arrays["ap_count"] = int(arrays["ap_count"])
-    return PointStatistics(**arrays)
 
 
 def hyperparameter_table(names: Sequence[str], values: np.ndarray) -> Parameters:

@@ -11,7 +11,7 @@ import tensorflow as tf
 from gpfp.core.errors import InputError
 from gpfp.core.parallel import in_threads
 from gpfp.core.progress import with_progress
-from gpfp.models.base import Context, FloorReadings, Model, Parameters, Prediction, hyperparameter_table, pack
+from gpfp.models.base import Context, FloorReadings, Model, Parameters, Prediction, hyperparameter_table
 from gpfp.models.gp import least_noise
 from gpfp.models.templates import leaves, scalar_names
 
@@ -82,7 +82,9 @@ class CustomModel(Model):
         names = list(dict.fromkeys(name for values in found for name in values))
         table = np.array([[values.get(name, np.nan) for name in names] for values in found])
         least = np.array(least_noise(floor.statistics))
-        return pack(floor.statistics) | hyperparameter_table(names, table) | {"models": models, "least_noise": least}
+        return (
+            floor.statistics.to_arrays() | hyperparameter_table(names, table) | {"models": models, "least_noise": least}
+        )
 
     def _built(self, x: np.ndarray, y: np.ndarray) -> gpflow.models.GPModel:
         try:

@@ -16,11 +16,12 @@ FARTHEST = 30.0
 """Positions are cut off this many of the AP's extents from its centre, which keeps float32 finite."""
 
 
-def with_offset(mean: Any, variance: Any, noise: Any, nugget: Any, shared: Any, average: Any, count: Any) -> tuple:
+def with_offset(layers: Any, shared: Any, average: Any, count: Any) -> tuple:
     """The layers' prediction, given the `average` of `count` readings at a point whose offset is so far `shared`.
 
     Only the offset is news: the layers have learned from these readings already.
     """
+    mean, variance, noise, nugget = layers
     trust = shared * nugget / (nugget + noise / count)
     return mean + trust * (average - mean), variance * (1 - trust) ** 2, noise, nugget * (1 - shared * trust)
 
@@ -64,13 +65,8 @@ class FittedDeepGP(VaryingNoiseModel):
         shared = tf.exp(-squared / self.reach**2 / 2) * tf.cast(
             (squared < (3 * self.reach) ** 2) & (count > 0), X.dtype
         )
-        mean, variance, noise, nugget = with_offset(
-            layers[0] * self.sd + self.level,
-            *tf.unstack(layers[1:] * self.sd**2),
-            shared,
-            average,
-            tf.maximum(count, 1),
-        )
+        in_db = layers[0] * self.sd + self.level, *tf.unstack(layers[1:] * self.sd**2)
+        mean, variance, noise, nugget = with_offset(in_db, shared, average, tf.maximum(count, 1))
         return mean + self.mean_function(X)[:, 0], variance, noise + nugget
 
     def maximum_log_likelihood_objective(self) -> tf.Tensor:

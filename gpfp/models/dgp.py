@@ -22,8 +22,6 @@ from gpfp.models.base import (
     Prediction,
     hyperparameter_columns,
     hyperparameter_table,
-    pack,
-    unpack,
 )
 from gpfp.models.deep_layers import SMOOTH
 from gpfp.models.deep_model import FARTHEST, FittedDeepGP, with_offset
@@ -83,7 +81,7 @@ class DeepGP(Model):
         if steps is not None:
             check_count("the number of steps", steps, 1)
         self.kernel = Kernel(SMOOTH() if kernel is None else kernel)
-        self.kernel_class = type(self.kernel.module)
+        self.kernel_class: Any = type(self.kernel.module)
         if self.kernel_class not in ISOTROPIC or self.kernel.has_prior.any() or not self.kernel.trainable.all():
             raise InputError(
                 f"the deep GP's kernel must be one of {', '.join(kind.__name__ for kind in ISOTROPIC)}, with no priors "
@@ -129,7 +127,7 @@ class DeepGP(Model):
         )
         return [
             _stacked(trained[first:last], inducing[first:last])
-            | pack(floor)
+            | floor.to_arrays()
             | self._table(trained[first:last], fit)
             | shared
             | {"start": own}
@@ -185,13 +183,13 @@ class DeepGP(Model):
         return weights | {"frame": np.column_stack([centre, extent, level, sd])}
 
     def predict(self, parameters: Parameters, xy: np.ndarray) -> Prediction:
-        floor, layers = unpack(parameters), self._through_layers(parameters, xy)
+        floor, layers = PointStatistics.from_arrays(parameters), self._through_layers(parameters, xy)
         distance, nearest = KDTree(floor.points).query(xy)
         near = np.flatnonzero(distance < 3 * parameters["reach"])
         found = floor.table(np.arange(len(floor.ap)))[:, nearest[near]].tocoo()
         entry, rows, columns = found.data, found.row, near[found.col]
         shared = np.exp(-((distance[columns] / parameters["reach"]) ** 2) / 2)
-        layers[:, rows, columns] = with_offset(*layers[:, rows, columns], shared, floor.mean[entry], floor.count[entry])
+        layers[:, rows, columns] = with_offset(layers[:, rows, columns], shared, floor.mean[entry], floor.count[entry])
         mean, variance, noise, nugget = layers
         if not self.exact.has_own_mean:
             mean = mean + self.exact.mean.at(self._means(parameters), xy)
@@ -220,7 +218,9 @@ class DeepGP(Model):
         place = np.count_nonzero(counts[:row] == counts[row])
         weights = {name: values[place] for name, values in _unstacked(parameters, counts[row]).items()}
         own = None if self.exact.has_own_mean else mean.with_values(hyperparameter_columns(parameters, mean.names)[row])
-        return FittedDeepGP(weights, self.kernel_class, own, unpack(parameters), row, float(parameters["reach"]))
+        return FittedDeepGP(
+            weights, self.kernel_class, own, PointStatistics.from_arrays(parameters), row, float(parameters["reach"])
+        )
 
 
 def _batches(inducing: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from gpfp.core.repeats import PointStatistics
 from gpfp.models.ascent import Score, maximise
-from gpfp.models.base import Context, FloorReadings, Parameters, Prediction, pack, unpack
+from gpfp.models.base import Context, FloorReadings, Parameters, Prediction
 from gpfp.models.batches import split_floor
 from gpfp.models.means import fixed_constant
 from gpfp.models.posterior import Regression
@@ -64,7 +64,7 @@ class GP(ExactModel):
                 rows[:, -1] = np.concatenate([average_readings(floor) for floor in statistics])
             rows = self.with_fitted_means(statistics, regions, rows, context.spacing)
         return [
-            pack(floor) | {"region": region} | scoring.table(own)
+            floor.to_arrays() | {"region": region} | scoring.table(own)
             for floor, region, own in zip(statistics, regions, np.split(rows, first_rows(statistics)[1:]), strict=False)
         ]
 
@@ -109,7 +109,7 @@ class GP(ExactModel):
         return rows(length * shorter, own_signal, own_noise), rows(length, signal, np.full(floor.ap_count, noise))
 
     def predict(self, parameters: Parameters, xy: np.ndarray) -> Prediction:
-        floor, rows, scoring = unpack(parameters), self.scoring.rows(parameters), self.scoring
+        floor, rows, scoring = PointStatistics.from_arrays(parameters), self.scoring.rows(parameters), self.scoring
         noise, means = np.exp(rows[:, scoring.noise]), rows[:, scoring.of_mean]
         y, y_noise = floor.mean - self.mean.at_entries(means, floor), noise[floor.ap] / floor.count
         regression = Regression(self.kernel, rows[:, scoring.of_kernel], floor, parameters["region"], y, y_noise)
@@ -119,7 +119,10 @@ class GP(ExactModel):
 
     def log_marginal_likelihoods(self, parameters: Parameters) -> np.ndarray:
         """[APs] equation 12, of the raw readings."""
-        problems, rows = Problems.of([unpack(parameters)], [parameters["region"]]), self.scoring.rows(parameters)
+        problems, rows = (
+            Problems.of([PointStatistics.from_arrays(parameters)], [parameters["region"]]),
+            self.scoring.rows(parameters),
+        )
         return self.scoring.evidence(problems, rows, np.ones(len(rows), bool)).value
 
     def as_gpflow(self, parameters: Parameters, row: int, gain_variance: float) -> gpflow.models.GPR:
@@ -128,7 +131,7 @@ class GP(ExactModel):
         The map keeps only each point's count, average and scatter, so the rows are made up to have exactly those.
         That changes no prediction, nor the marginal likelihood.
         """
-        floor, scoring = unpack(parameters), self.scoring
+        floor, scoring = PointStatistics.from_arrays(parameters), self.scoring
         entries, values = np.arange(*floor.starts[row : row + 2]), scoring.values(parameters)[row]
         count, noise = floor.count[entries], values[scoring.noise]
         y, first = np.repeat(floor.mean[entries], count), (np.cumsum(count) - count)[count > 1]

@@ -16,7 +16,7 @@ from gpfp.core.parallel import in_threads
 from gpfp.core.repeats import PointStatistics
 from gpfp.models import local_scale
 from gpfp.models.ascent import Score, maximise
-from gpfp.models.base import Context, FloorReadings, Parameters, Prediction, pack, unpack
+from gpfp.models.base import Context, FloorReadings, Parameters, Prediction
 from gpfp.models.batches import split_floor
 from gpfp.models.hgp_model import FittedHeteroscedasticGP
 from gpfp.models.means import Mean, fixed_constant
@@ -74,7 +74,7 @@ class HeteroscedasticGP(ExactModel):
 
         def fit_floor(number: int) -> Parameters:
             floor, own = statistics[number], {"region": regions[number], "weak": np.array(context.weak)}
-            parameters = pack(floor) | scoring.table(of_floors[number]) | own
+            parameters = floor.to_arrays() | scoring.table(of_floors[number]) | own
             held_out = self._regression(parameters).posterior(np.zeros((0, 2)))
             scatter = np.exp(of_floors[number][0, scoring.noise]) * (1 - 1 / floor.count)
             misfit = (held_out.residual**2 + floor.scatter / floor.count) / (held_out.residual_variance + scatter)
@@ -125,7 +125,7 @@ class HeteroscedasticGP(ExactModel):
 
     def _regression(self, parameters: Parameters) -> Regression:
         """Once the local scale is known, a point where the AP is noisier than usual counts for less."""
-        floor, rows, scoring = unpack(parameters), self.scoring.rows(parameters), self.scoring
+        floor, rows, scoring = PointStatistics.from_arrays(parameters), self.scoring.rows(parameters), self.scoring
         nugget, noise = np.exp(rows[0, [scoring.nugget, scoring.noise]])
         y, y_noise = floor.mean - self.mean.at_entries(rows[:, scoring.of_mean], floor), nugget + noise / floor.count
         if "misfit" in parameters:

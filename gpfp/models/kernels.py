@@ -5,9 +5,9 @@ the graph, so it too is traced once.
 """
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import tensorflow as tf
@@ -103,7 +103,7 @@ class Kernel(Template):
     def graphs(self, precision: tf.DType = tf.float64) -> Graphs:
         """`precision` is for covariances with places, the bulk of the work. Factors are always float64."""
         if self.is_isotropic:
-            return _isotropic_graphs(type(self.module), precision)
+            return _isotropic_graphs(cast(Hashable, type(self.module)), precision)
         return self._graphs.setdefault(precision, Graphs.of(self._differentiated, self._between, precision))
 
     def _differentiated(self, coordinates: tf.Tensor, xy: tf.Tensor) -> list[tf.Tensor]:

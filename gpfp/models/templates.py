@@ -141,7 +141,7 @@ class Template:
         return traced(of_rows, spec(2))
 
 
-def _log_prior_density(parameter: gpflow.Parameter, value: tf.Tensor) -> tf.Tensor:
+def _log_prior_density(parameter: Any, value: tf.Tensor) -> tf.Tensor:
     """What `Parameter.log_prior_density` gives when the parameter holds this value."""
     if parameter.prior_on == PriorOn.CONSTRAINED:
         return tf.reduce_sum(parameter.prior.log_prob(value))

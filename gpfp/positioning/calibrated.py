@@ -84,7 +84,7 @@ class Calibrated(Likelihood):
         n, log_expected = heard.total(votes).astype(np.float32)[:, None], self._log_expected[floor_index]
         weakest = (np.minimum.reduceat(r, heard.starts[:-1]) - LEVELS[0] + 0.5).astype(np.float32)[:, None]
         places, freedom, phones = np.arange(values.shape[1]), np.float32(tuning.tail_freedom), []
-        for gain_variance in np.float32([(1 + self.map.gain_variance) / 2, tuning.other_gain_variance]):
+        for gain_variance in np.array([(1 + self.map.gain_variance) / 2, tuning.other_gain_variance], np.float32):
             doubt = 1 + gain_variance * precision
             gain = gain_variance * residuals / doubt
             misfit = np.maximum(squares - gain * residuals, 0)

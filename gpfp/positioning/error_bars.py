@@ -38,14 +38,13 @@ class ErrorBars:
         self._open_prior = cache(self._open_prior_on)
         self.sizes = np.sqrt([floor.area.sum() for floor in self.map.floors])
 
-    def _open_prior_on(self, floor_index: int) -> tuple[np.ndarray, np.ndarray, int]:
-        """The log weights, the places less the first as [2, places], and where the outskirts begin."""
+    def _open_prior_on(self, floor_index: int) -> tuple[np.ndarray, np.ndarray]:
+        """The log weights, and the places less the first as [2, places]."""
         floor, share = self.map.floors[floor_index], np.float32(self.tuning.open_prior)
         with np.errstate(divide="ignore"):
             weights = share * floor.prior + (1 - share) * np.log(floor.area)
-        points = np.flatnonzero(floor.area == 0)
         offsets = np.ascontiguousarray((floor.cells - floor.cells[0]).T, np.float32)
-        return weights, offsets, int(points[-1]) + 1 if len(points) else len(floor.cells)
+        return weights, offsets
 
     def look_around(self, evidence: Sequence[Block], fixes: Fixes) -> None:
         """Sets the fixes' `open_spread` and `outskirts_odds`, from log likelihoods that it overwrites."""
@@ -53,20 +52,20 @@ class ErrorBars:
         for floor_index, scans, values in evidence:
             values += self._open_prior(floor_index)[0]
             peak[scans] = np.maximum(peak[scans], values.max(axis=1))
-        on_grid, in_outskirts, moment = np.zeros((3, len(peak)))
+        inside, in_outskirts, moment = np.zeros((3, len(peak)))
         for floor_index, scans, values in evidence:
-            _, offsets, first = self._open_prior(floor_index)
+            floor, offsets = self.map.floors[floor_index], self._open_prior(floor_index)[1]
             values -= peak[scans, None]
             weight = np.exp(np.maximum(values, -60, out=values), out=values)  # smaller numbers are very slow
-            x, y = (fixes.xy[scans] - self.map.floors[floor_index].cells[0]).T.astype(np.float32)[:, :, None]
+            x, y = (fixes.xy[scans] - floor.cells[0]).T.astype(np.float32)[:, :, None]
             distance = np.sqrt(
                 np.square(offsets[0] - x) + np.square(offsets[1] - y) + np.float32(self.map.cell**2 / 16)
             )
             moment[scans] += np.einsum("sc,sc->s", weight, distance)
-            on_grid[scans] += weight[:, :first].sum(axis=1)
-            in_outskirts[scans] += weight[:, first:].sum(axis=1)
-        fixes.open_spread[:] = moment / (on_grid + in_outskirts)
-        fixes.outskirts_odds[:] = np.log(in_outskirts / on_grid + 1e-20)
+            inside[scans] += np.einsum("sc,c->s", weight, 1 - floor.in_outskirts)
+            in_outskirts[scans] += np.einsum("sc,c->s", weight, floor.in_outskirts)
+        fixes.open_spread[:] = moment / (inside + in_outskirts)
+        fixes.outskirts_odds[:] = np.log((in_outskirts + 1e-20) / (inside + 1e-20))
 
     def signs(self, heard: Heard, fixes: Fixes, at_fix: AtFix) -> np.ndarray:
         """[S, signs] in the order of `FixTuning.radius_weights`."""
