@@ -35,7 +35,7 @@ class Conventions:
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """Scans and their readings. Scans that are still to be located have no `x` and `y`."""
+    """Scans and their readings. Scans that are still to be located have no `x` and `y`. See `read_survey`."""
 
     scans: pd.DataFrame
     """One row a scan, indexed from 0, with any of SCAN_COLUMNS. Metres and seconds."""
@@ -62,6 +62,7 @@ class Survey:
 
     @property
     def xy(self) -> np.ndarray:
+        """[scans, 2] the positions in metres."""
         return self.scans[["x", "y"]].to_numpy(float)
 
     @property
@@ -78,7 +79,11 @@ class Survey:
         return groups.ngroup().to_numpy(), groups.size().index.to_frame(index=False)
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        """The scans picked by row numbers, a mask or a slice."""
+        """The scans picked by row numbers, a mask or a slice.
+
+        Args:
+            rows: Any of those.
+        """
         rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows)
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return replace(self, scans=self.scans.iloc[rows].reset_index(drop=True), readings=self.readings[rows])
