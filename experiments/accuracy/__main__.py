@@ -58,7 +58,9 @@ ABLATIONS: dict[str, Callable[[Site], float]] = {
     "Gaussian errors": lambda site: site.with_likelihood(tail_freedom=300),
     "no bonus for strong readings": lambda site: site.with_likelihood(strong_bonus=0),
     "no shared vote for twin BSSIDs": lambda site: site.ratio(replace(site.map, twins=None)),
-    "no weight on survey points": lambda site: site.refitted(tuning=Tuning(prior=PriorTuning(1.5, 1e-6, 1e-6))),
+    "no weight on survey points": lambda site: site.refitted(
+        tuning=Tuning(prior=PriorTuning(at_point=1e-6, at_marked_point=1e-6))
+    ),
     "no gains removed from the survey": lambda site: site.refitted(tuning=Tuning(SurveyTuning(remove_gains=False))),
     "the DGP paper's rule": lambda site: site.ratio(likelihood="gaussian", estimator="map"),
 }

@@ -13,10 +13,6 @@ from gpfp.core.repeats import PointStatistics
 from gpfp.core.tuning import PriorTuning
 
 NEIGHBOURS = 10
-FEW_REPEATS = 3
-"""A walk leaves up to this many scans at a point. More suggest that the point is marked."""
-# In local spacings: how far a point's set of APs reaches, and how far beyond the hull the prior is halved.
-PATTERN_REACH, EDGE = 0.6, 0.25
 
 
 def survey_arrays(
@@ -27,8 +23,8 @@ def survey_arrays(
     `area` is the ground that each place stands for, in m². Any with none are the floor's points, in order.
     """
     near = Neighbours(floor.points, spacing := local_spacing(floor.points), places, NEIGHBOURS)
-    weight = (1 + (near.distance / (PATTERN_REACH * near.spacing[:, None])) ** 2) ** -2
-    marked, ground = np.maximum(1 - FEW_REPEATS / floor.scans, 0), area.copy()
+    weight = (1 + (near.distance / (tuning.pattern_reach * near.spacing[:, None])) ** 2) ** -2
+    marked, ground = np.maximum(1 - tuning.few_repeats / floor.scans, 0), area.copy()
     odds = tuning.at_point ** (1 - marked) * tuning.at_marked_point**marked
     ground[area == 0] = (odds * spacing**2)[: np.count_nonzero(area == 0)]
     return {
@@ -51,4 +47,4 @@ def log_density(points: np.ndarray, places: np.ndarray, cell: float, tuning: Pri
     width = np.hypot(spacing, cell / 2)[near.index]
     density = (spacing[near.index] ** tuning.evenness / width**2 / (1 + (near.distance / width) ** 2) ** 2).sum(axis=1)
     beyond = shapely.distance(hull(points), shapely.points(places))
-    return np.log(density) - np.log1p((np.minimum(beyond, near.distance[:, 0]) / (EDGE * near.spacing)) ** 2)
+    return np.log(density) - np.log1p((np.minimum(beyond, near.distance[:, 0]) / (tuning.edge * near.spacing)) ** 2)

@@ -12,6 +12,9 @@ from gpfp.core.repeats import PointStatistics
 if TYPE_CHECKING:
     from gpfp.core.radio_map import RadioMap
 
+AP_SHRINKAGE = 8
+TUNING = {"scan": {"pattern_weight": 0.3}}
+"""Detection rates were sharper then, so the sets of heard APs have less to add."""
 EXACT_NAMES = ("kernel.lengthscales", "kernel.variance", "offset_variance", "likelihood.variance", "mean_function.c")
 
 
@@ -31,7 +34,7 @@ def described(description: dict[str, Any], version: int) -> dict[str, Any]:
         "track_radius_factor": learned["track_radius_factor"] * learned["radius_factor"],
     }
     description["floors"] = description.pop("levels")
-    return description | {"imported": not old, "tuning": {}, "settings": settings or {"model": "imported"}}
+    return description | {"imported": not old, "tuning": TUNING, "settings": settings or {"model": "imported"}}
 
 
 def migrated(radio_map: "RadioMap", version: int) -> "RadioMap":
@@ -39,7 +42,13 @@ def migrated(radio_map: "RadioMap", version: int) -> "RadioMap":
         return radio_map
     if radio_map.imported:
         return replace(radio_map, floors=tuple(replace(floor, area=floor.area + 1) for floor in radio_map.floors))
-    return replace(radio_map, floors=tuple(_floor(floor, radio_map) for floor in radio_map.floors))
+    floors, calibration = tuple(_floor(floor, radio_map) for floor in radio_map.floors), radio_map.calibration
+    if calibration.held_out:
+        # The held-out scans are gone, but their errors set the scale: radius90 = 1.6 spread^0.3 p90^0.7.
+        size = np.sqrt(np.median([floor.area.sum() for floor in floors]))
+        scale = np.log(1.6) + 0.7 * np.log(calibration.held_out["p90_error"] / size)
+        calibration = replace(calibration, radius_weights=(float(scale), 0.7, 0, 0, 0, 0))
+    return replace(radio_map, floors=floors, calibration=calibration)
 
 
 def _floor(floor: FloorMap, radio_map: "RadioMap") -> FloorMap:
@@ -49,7 +58,9 @@ def _floor(floor: FloorMap, radio_map: "RadioMap") -> FloorMap:
         columns = np.broadcast_to(np.exp(logs), (len(floor.aps), 4)), parameters.pop("prior_mean") + 0 * floor.aps
         parameters |= {"hyperparameter_names": np.array(EXACT_NAMES), "hyperparameters": np.column_stack(columns)}
     if "surprise" in parameters:  # one bandwidth in metres served the whole floor
-        parameters |= {"misfit": parameters.pop("surprise"), "spacing": np.ones(len(floor.points))}
+        misfit, ap = parameters.pop("surprise"), parameters["ap"]
+        overall = (np.bincount(ap, misfit) + AP_SHRINKAGE) / (np.bincount(ap) + AP_SHRINKAGE)
+        parameters |= {"misfit": misfit, "overall": overall, "spacing": np.ones(len(floor.points))}
     return _with_points(replace(floor, parameters=parameters | {"weak": np.array(radio_map.weak)}), radio_map)
 
 

@@ -4,8 +4,6 @@ A map keeps the tuning that it was fitted with. For an ablation, fit with anothe
 
     tuning = gpfp.Tuning(scan=ScanTuning(strong_bonus=0))
     radio_map = gpfp.fit(survey, tuning=tuning)
-
-The models' own constants are arguments of the model objects.
 """
 
 from dataclasses import dataclass, field
@@ -36,6 +34,32 @@ class SurveyTuning:
 
 
 @dataclass(frozen=True)
+class ModelTuning:
+    """The default model's search for a path-loss law, and its local scale of the variance."""
+
+    exponent: float = 2.8
+    """The usual path-loss exponent."""
+    exponent_sd: float = 1.0
+    """The standard deviation of its prior."""
+    height: float = 2.5
+    """An AP's usual distance from the plane of the survey, in metres."""
+    shadowing: float = 6.0
+    """How far readings lie from the law, in dB."""
+    independent_points: int = 5
+    """Beyond this many points, more and more of them share their shadowing."""
+    silence_weight: float = 0.3
+    """A point where the AP was not heard, nor nearby, counts as this much of a reading at the edge of hearing."""
+    scale_reaches: tuple[float, ...] = (1.0, 3.0)
+    """In local spacings. The scale is averaged over whichever of these predicts each point best from the others."""
+    scale_shrinkages: tuple[float, ...] = (0.5, 1.0, 4.0)
+    """The weight of the AP's overall scale beside that average, picked in the same way."""
+    ap_shrinkage: float = 8.0
+    """An AP's overall scale is drawn towards 1 as if by this many points."""
+    largest_misfit: float = 12.0
+    """No point's squared error counts as more than this many times what was expected."""
+
+
+@dataclass(frozen=True)
 class ScanTuning:
     """The calibrated likelihood. `gpfp.positioning.calibrated` has its equation."""
 
@@ -53,6 +77,8 @@ class ScanTuning:
     """Added to every detection rate, so that an AP may be heard where the survey never heard it."""
     count_shape: float = 8.0
     """The Gamma shape of the factor by which a scan hears more or fewer APs than the survey did."""
+    threshold_softness: float = 5.0
+    """A level passes the scan's weakest reading with a logistic probability of this scale, in dB."""
     strong_bonus: float = 0.04
     """A reading counts this much more for each dB above the edge of hearing."""
     pattern_weight: float = 0.4
@@ -71,6 +97,12 @@ class PriorTuning:
     """The odds that a scan is taken right at a survey point, and not on the ground around it."""
     at_marked_point: float = 10.0
     """Those odds where a point has many repeats, and so is probably marked on the floor."""
+    few_repeats: float = 3.0
+    """A walk leaves up to this many scans at a point. More suggest that the point is marked."""
+    edge: float = 0.25
+    """This many local spacings beyond the survey's hull, the prior is halved."""
+    pattern_reach: float = 0.6
+    """How far a point's set of heard APs reaches, in local spacings."""
 
 
 @dataclass(frozen=True)
@@ -92,8 +124,8 @@ class FixTuning:
     """Beside plain held-out scans, the weight of each other kind: in gaps, with three APs, and from a weaker phone."""
     revisits: float = 1.0
     """And of those that are repeats at a surveyed point."""
-    caution: float = 1.25
-    """On the radius of a map that has not been calibrated."""
+    cautious_weights: tuple[float, ...] = (1.23, 0.17, 1.15, -0.18, -0.1, -0.28)
+    """The weights of a map that has not been calibrated."""
     outskirts_quantiles: tuple[float, float] = (0.85, 0.99)
     """Of good held-out fixes' odds of the outskirts: the radius widens from the first, and the second is a flag."""
     outskirts_widening: float = 2.3
@@ -140,10 +172,11 @@ class WalkTuning:
 
 @dataclass(frozen=True)
 class Tuning:
-    """The constants of fitting, positioning and tracking, in five groups.
+    """The constants of fitting, positioning and tracking, in six groups.
 
     Args:
         survey: From a survey to maps.
+        model: The default model.
         scan: The calibrated likelihood.
         prior: The map's own prior.
         fix: The fix, its radius and its status.
@@ -154,6 +187,7 @@ class Tuning:
     """
 
     survey: SurveyTuning = field(default_factory=SurveyTuning)
+    model: ModelTuning = field(default_factory=ModelTuning)
     scan: ScanTuning = field(default_factory=ScanTuning)
     prior: PriorTuning = field(default_factory=PriorTuning)
     fix: FixTuning = field(default_factory=FixTuning)

@@ -91,7 +91,7 @@ def fit_maps(
     job_of = np.cumsum([floor.readings.nnz for floor in floors]) // READINGS_A_JOB
     shared = (
         model,
-        Context(layout.spacing, gains.weak, seed),
+        Context(layout.spacing, gains.weak, seed, tuning.model),
         layout.cell,
         float(gains.of_scans.var()),
         tuning,

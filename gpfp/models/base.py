@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
 import gpflow
@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from gpfp.core.repeats import PointStatistics
+from gpfp.core.tuning import ModelTuning
 
 Parameters = dict[str, np.ndarray]
 """All that a model needs to predict one floor again. Arrays of numbers or text are saved; those of objects are not."""
@@ -34,6 +35,7 @@ class Context:
     weak: float
     """A reading at the edge of hearing, in dBm."""
     seed: int = 0
+    tuning: ModelTuning = field(default_factory=ModelTuning)
 
 
 class FloorReadings(NamedTuple):

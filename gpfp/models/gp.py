@@ -92,7 +92,7 @@ class GP(ExactModel):
         signal, noise = max(signal, LEAST_VARIANCE), max(noise, LEAST_VARIANCE)
         own_signal = (between + signal) / sizes
         own_noise = (within + 2 * np.minimum(noise, own_signal)) / (freedom + 2)
-        mean = average[:, None] if self.has_own_mean else self.mean.start(floor, context.weak)
+        mean = average[:, None] if self.has_own_mean else self.mean.start(floor, context)
         # A mean that is fixed far from the readings, such as zero, leaves the kernel to make up the difference.
         bias = np.zeros(floor.ap_count)
         if not self.has_own_mean and not self.mean.trainable.any():

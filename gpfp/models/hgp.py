@@ -11,7 +11,7 @@ from dataclasses import replace
 import gpflow
 import numpy as np
 
-from gpfp.core.geometry import diameter, local_spacing
+from gpfp.core.geometry import diameter
 from gpfp.core.parallel import in_threads
 from gpfp.core.repeats import PointStatistics
 from gpfp.models import local_scale
@@ -68,7 +68,7 @@ class HeteroscedasticGP(ExactModel):
         regions, starts = [split_floor(floor, REGION_SIZE) for floor in statistics], first_rows(statistics)[1:-1]
         rows = np.concatenate([scoring.rows(fit) for fit in like]) if like else self._shared_rows(statistics, context)
         if self.has_own_mean:
-            means = in_threads(lambda floor: self.mean.start(floor, context.weak, everything=True), statistics)
+            means = in_threads(lambda floor: self.mean.start(floor, context, everything=True), statistics)
             rows = np.hstack([rows[:, scoring.of_covariance], np.concatenate(list(means))])
         of_floors = np.split(self.with_fitted_means(statistics, regions, rows, context.spacing), starts)
 
@@ -82,7 +82,7 @@ class HeteroscedasticGP(ExactModel):
                 floor.mean - held_out.residual - context.weak,
                 like[number]["smoothing"] if like else None,
             )
-            return parameters | local_scale.fit(floor, local_spacing(floor.points), misfit, level, smoothing)
+            return parameters | local_scale.fit(floor, misfit, level, smoothing, context.tuning)
 
         return list(in_threads(fit_floor, range(len(floors))))
 
@@ -95,7 +95,7 @@ class HeteroscedasticGP(ExactModel):
             scoring = Scoring(self.kernel, Mean(fixed_constant()), scoring.priors)
             means = np.full((len(floor_of), 1), context.weak)
         else:
-            means = np.concatenate([self.mean.start(floor, context.weak) for floor in floors])
+            means = np.concatenate([self.mean.start(floor, context) for floor in floors])
 
         def guess(floor: PointStatistics, means: np.ndarray) -> list[float]:
             signal = np.mean((floor.mean - scoring.mean.at_entries(means, floor)) ** 2) + 1
@@ -130,7 +130,7 @@ class HeteroscedasticGP(ExactModel):
         y, y_noise = floor.mean - self.mean.at_entries(rows[:, scoring.of_mean], floor), nugget + noise / floor.count
         if "misfit" in parameters:
             at_points = local_scale.at(floor, parameters, floor.points)[floor.ap, floor.point]
-            y_noise *= at_points / local_scale.overall(floor, parameters)[floor.ap]
+            y_noise *= at_points / parameters["overall"][floor.ap]
         return Regression(self.kernel, rows[:, scoring.of_kernel], floor, parameters["region"], y, y_noise)
 
     def predict(self, parameters: Parameters, xy: np.ndarray) -> Prediction:

@@ -39,7 +39,7 @@ class FittedHeteroscedasticGP(VaryingNoiseModel, gpflow.models.InternalDataTrain
         own = (part.entries for part in regions(floor, regression.region, floor.points[:0]) if row in part.aps)
         self.members = [part[floor.ap[part] == row] - first for part in own]
         """For each region, its rows of `data`."""
-        self.overall = local_scale.overall(floor, parameters)[row]
+        self.overall = parameters["overall"][row]
         self.heard, self.excess = at_points = np.zeros((2, len(floor.points)))
         at_points[0, floor.point[entries]], at_points[1, floor.point[entries]] = 1, parameters["misfit"][entries]
         self.excess -= self.overall * self.heard

@@ -11,6 +11,7 @@ from gpflow import functions
 from gpfp.core.errors import InputError
 from gpfp.core.repeats import PointStatistics
 from gpfp.models import path_loss
+from gpfp.models.base import Context
 from gpfp.models.graphs import row_by_row, spec, traced, with_derivatives
 from gpfp.models.templates import Template, check_runs
 
@@ -28,12 +29,12 @@ class Mean(Template):
         if not self.is_constant:
             check_runs("mean function", lambda: self.module(tf.eye(3, 2, dtype=tf.float64)), (3, 1))
 
-    def start(self, floor: PointStatistics, weak: float, everything: bool = False) -> np.ndarray:
+    def start(self, floor: PointStatistics, context: Context, everything: bool = False) -> np.ndarray:
         """[APs, columns] where each AP's mean starts. With `everything`, fixed parameters are set too."""
         values = self.to_values(np.tile(self.given, (floor.ap_count, 1)))
         if isinstance(self.module, path_loss.PathLoss):
-            noise_floor = weak if everything else float(self.module.noise_floor.numpy())
-            for name, found in path_loss.search(floor, noise_floor).items():
+            noise_floor = context.weak if everything else float(self.module.noise_floor.numpy())
+            for name, found in path_loss.search(floor, noise_floor, context.tuning).items():
                 if (parameter := getattr(self.module, name)).trainable or everything:
                     values[:, self.columns_of(parameter)] = found.reshape(floor.ap_count, -1)
         return self.to_coordinates(values)

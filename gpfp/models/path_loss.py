@@ -13,15 +13,10 @@ from scipy.spatial.distance import cdist
 
 from gpfp.core.geometry import diameter, without_strays
 from gpfp.core.repeats import PointStatistics
+from gpfp.core.tuning import ModelTuning
 
 KNEE_DB = 3.0
 """The law bends into the noise floor over about this many dB."""
-EXPONENT, EXPONENT_SD, HEIGHT = 2.8, 1.0, 2.5
-"""What is usual indoors."""
-SHADOWING_DB, INDEPENDENT_POINTS = 6.0, 5
-"""How far readings lie from the law. Beyond this many points, more of them share their shadowing."""
-SILENCE_WEIGHT = 0.3
-"""A point where the AP was not heard, nor nearby, counts as this much of a reading at the noise floor."""
 POSITIONS, SILENT_POINTS = 400, 400
 
 
@@ -46,8 +41,8 @@ class PathLoss(gpflow.functions.MeanFunction):
         self,
         position: tuple[float, float] = (0, 0),
         power: float = -35,
-        exponent: float = EXPONENT,
-        height: float = HEIGHT,
+        exponent: float = ModelTuning.exponent,
+        height: float = ModelTuning.height,
         noise_floor: float = -100,
     ) -> None:
         super().__init__()
@@ -71,27 +66,29 @@ def level(x: Any, y: Any, power: Any, exponent: Any, height: Any, noise_floor: A
     return noise_floor + (above + maths.sqrt(above * above + KNEE_DB**2)) / 2
 
 
-def search(floor: PointStatistics, noise_floor: float) -> dict[str, np.ndarray]:
+def search(floor: PointStatistics, noise_floor: float, tuning: ModelTuning) -> dict[str, np.ndarray]:
     """PathLoss's parameters for each AP. Given a position and a range, the level is linear in the exponent, so a
     lattice of positions and ranges costs a few matrix products for all APs, and has no local optimum to fall into."""
     inner = without_strays(floor.points)
-    margin = (diameter(inner) or HEIGHT) / 5
+    margin = (diameter(inner) or tuning.height) / 5
     low, high = inner.min(axis=0) - margin, inner.max(axis=0) + margin
     pitch = np.sqrt(np.prod(high - low) / POSITIONS)
     axes = (np.arange(first, last, pitch) for first, last in zip(low, high, strict=True))
-    positions, height = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2), max(HEIGHT, pitch / 2)
+    positions, height = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2), max(tuning.height, pitch / 2)
     loss = 5 * np.log10(cdist(floor.points, positions, "sqeuclidean") + height**2).astype(np.float32)
     heard, level = (floor.table(v.astype(np.float32)) for v in (np.ones(len(floor.ap)), floor.mean - noise_floor))
-    some, silent = _silence(floor)
+    some, silent = _silence(floor, tuning.silence_weight)
     counts = np.maximum(np.diff(floor.starts), 1)
-    precision = (np.minimum(1, (INDEPENDENT_POINTS / counts) ** 0.7) / SHADOWING_DB**2).astype(np.float32)[:, None]
+    precision = (np.minimum(1, (tuning.independent_points / counts) ** 0.7) / tuning.shadowing**2).astype(np.float32)[
+        :, None
+    ]
     best, found, aps = np.full(floor.ap_count, -np.inf), np.zeros((3, floor.ap_count)), np.arange(floor.ap_count)
     for reach in 10 * np.log10(height * 2.0 ** np.arange(1.5, 9, 0.75)):
         above = np.float32(reach) - loss
-        shape = (above + np.sqrt(above**2 + np.float32(KNEE_DB / EXPONENT) ** 2)) / 2
+        shape = (above + np.sqrt(above**2 + np.float32(KNEE_DB / tuning.exponent) ** 2)) / 2
         # Bayesian linear regression of the level on the shape, with a Normal prior on the exponent.
-        curvature = (heard @ shape**2 + silent @ shape[some] ** 2) * precision + EXPONENT_SD**-2
-        exponent = ((level @ shape) * precision + EXPONENT / EXPONENT_SD**2) / curvature
+        curvature = (heard @ shape**2 + silent @ shape[some] ** 2) * precision + tuning.exponent_sd**-2
+        exponent = ((level @ shape) * precision + tuning.exponent / tuning.exponent_sd**2) / curvature
         evidence = np.maximum(exponent, 0) ** 2 * curvature - np.log(curvature)
         at = evidence.argmax(axis=1)
         better = evidence[aps, at] > best
@@ -103,7 +100,7 @@ def search(floor: PointStatistics, noise_floor: float) -> dict[str, np.ndarray]:
     return {"position": positions[found[0].astype(int)], "exponent": exponent, "power": power, **constants}
 
 
-def _silence(floor: PointStatistics) -> tuple[np.ndarray, np.ndarray]:
+def _silence(floor: PointStatistics, weight: float) -> tuple[np.ndarray, np.ndarray]:
     """Some points from all over the floor, and each AP's weight [APs, those points] of silence at them.
 
     Phones miss even loud APs now and then, so a point is silent only if its neighbours are too.
@@ -112,4 +109,4 @@ def _silence(floor: PointStatistics) -> tuple[np.ndarray, np.ndarray]:
     some = tree.indices[::every]
     near = tree.query(floor.points[some], range(1, min(8, len(floor.points)) + 1))[1]
     heard = floor.table(np.ones(len(floor.ap), bool)).toarray()
-    return some, ~heard[:, near].any(axis=2) * np.float32(SILENCE_WEIGHT * every)
+    return some, ~heard[:, near].any(axis=2) * np.float32(weight * every)

@@ -33,8 +33,7 @@ PRECISION, WEIGHTED_MEAN, WEIGHTED_SQUARE, LOG_HEARD = range(4)
 """A floor's tables: 1/v, m/v, m²/v, and the terms of a heard AP that its reading does not enter."""
 LEVELS = np.arange(-15, 65, dtype=np.float32)
 """In dB above a weak reading: the thresholds for which `expected` is tabulated."""
-LEVELS_A_BIN, THRESHOLD_DB = 2, 5.0
-"""A reading passes a threshold with a logistic probability of this scale."""
+LEVELS_A_BIN = 2
 # A floor is left out when the APs that it never hears cost this many nats more than on the best floor.
 RULED_OUT_NATS = 12.0
 ROWS_AT_ONCE = 32
@@ -122,7 +121,9 @@ class Calibrated(Likelihood):
             index = np.clip(level, 0, len(bins) - 1).astype(np.intp) * count + np.arange(count)
             rate = floor.detection[rows] * self.share[floor.aps[rows], None]
             by_level += np.bincount(index.ravel(), rate.ravel(), len(by_level))
-        expected = special.expit((bins - LEVELS[:, None]) / THRESHOLD_DB) @ by_level.reshape(-1, count).astype("f4")
+        expected = special.expit((bins - LEVELS[:, None]) / self.tuning.threshold_softness) @ by_level.reshape(
+            -1, count
+        ).astype("f4")
         self._log_expected[floor_index] = np.log(expected + np.float32(self.tuning.count_shape))
         self._filled[floor_index] = np.zeros(len(floor.aps) + 1, bool)
         return np.empty((4, len(floor.aps) + 1, count), np.float32)

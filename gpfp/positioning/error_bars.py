@@ -76,12 +76,13 @@ class ErrorBars:
         return np.column_stack([np.ones(len(heard)), *columns])
 
     def radius(self, heard: Heard, fixes: Fixes, at_fix: AtFix) -> np.ndarray:
-        weights = self.map.calibration.radius_weights
-        log_factor = self.signs(heard, fixes, at_fix) @ (weights or self.tuning.radius_weights)
+        log_factor = self.signs(heard, fixes, at_fix) @ (
+            self.map.calibration.radius_weights or self.tuning.cautious_weights
+        )
         widening = np.interp(
             fixes.outskirts_odds, self.map.calibration.outskirts_odds, [1, self.tuning.outskirts_widening]
         )
-        return fixes.open_spread * np.exp(log_factor) * widening * (1 if weights else self.tuning.caution)
+        return fixes.open_spread * np.exp(log_factor) * widening
 
     def doubts(self, known: Heard, unknown: Heard, fixes: Fixes, at_fix: AtFix) -> np.ndarray:
         """[S] each fix's status. A posterior cannot say that a scan fits nowhere: it sums to 1 all the same."""

@@ -39,11 +39,13 @@ def test_a_loaded_map_predicts_and_locates_as_before(model, building, tmp_path, 
     np.testing.assert_allclose(again["variance"], floor.variance.T.ravel(), rtol=3e-3)
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("model", ["gp", "hgp", "dgp"])
-def test_maps_of_format_version_1_still_open_and_give_the_same(model):
+def test_maps_of_every_format_version_still_open_and_give_the_same(model, version, tmp_path):
+    gpfp.load(SAVED / f"v{version}_{model}.nc").save(tmp_path / "again.nc")
     radio_map, expected = (
-        gpfp.load(SAVED / f"v1_{model}.nc"),
-        pd.read_csv(SAVED / "v1_expected.csv").query("model == @model"),
+        gpfp.load(tmp_path / "again.nc"),
+        pd.read_csv(SAVED / f"v{version}_expected.csv").query("model == @model"),
     )
     predicted = gpfp.predict(radio_map, expected[["x", "y"]].drop_duplicates())
     np.testing.assert_allclose(predicted[["mean", "variance"]], expected[["mean", "variance"]], rtol=1e-3)

@@ -60,7 +60,7 @@ def test_the_likelihood_equals_its_equation_in_scipys_terms(one_floor_map, build
         for gain_variance in ((1 + radio_map.gain_variance) / 2, tuning.other_gain_variance):
             shape = np.diag(variance[heard.ap, place].astype(float)) + gain_variance
             gain = gain_variance * np.linalg.solve(shape, heard.rss - mean[heard.ap]).sum()
-            expected = rate @ special.expit((mean + gain - heard.rss.min()) / calibrated.THRESHOLD_DB)
+            expected = rate @ special.expit((mean + gain - heard.rss.min()) / tuning.threshold_softness)
             # A Poisson process whose rate has a Gamma factor: a negative binomial count, and then which APs.
             of_count = stats.nbinom.logpmf(count, tuning.count_shape, 1 / (1 + expected / tuning.count_shape))
             of_aps = np.log((rate[heard.ap] + tuning.stray_rate) / expected).sum()
