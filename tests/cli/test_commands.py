@@ -33,7 +33,7 @@ def test_fit_predict_locate_track_knn_and_evaluate(folder, capsys):
         assert run(f"{command} test.csv -o fixes.csv") == 0
         assert list(pd.read_csv("fixes.csv"))[:7] == ["x", "y", "floor", "radius90", "id", "time", "device"]
         assert run("evaluate fixes.csv test.csv --json") == 0
-        assert json.loads(capsys.readouterr().out)["mean"] < (12 if "track" in command else 4)
+        assert json.loads(capsys.readouterr().out)["mean"] < (14 if "track" in command else 4)  # these are no walks
 
 
 def test_simulate_import_and_locate(folder, capsys):

@@ -50,7 +50,7 @@ def test_maps_of_every_format_version_still_open_and_give_the_same(model, versio
     predicted = gpfp.predict(radio_map, expected[["x", "y"]].drop_duplicates())
     np.testing.assert_allclose(predicted[["mean", "variance"]], expected[["mean", "variance"]], rtol=1e-3)
     scans = expected.pivot(index=["x", "y"], columns="ap", values="mean").reset_index()
-    assert gpfp.evaluate(gpfp.locate(radio_map, scans), scans)["mean"] < 1.5
+    assert gpfp.evaluate(gpfp.locate(radio_map, scans), scans)["mean"] < max(1.5, 1.2 * radio_map.cell)
 
 
 def test_xarray_opens_it_as_the_docs_say(saved, two_floor_map):

@@ -127,7 +127,7 @@ def test_the_options_that_refusals_name_settle_them(read):
     "options", [{"scale": -1}, {"missing": "x"}, {"colour": 1}, {"encoding": "hex"}, {"x_column": 9}]
 )
 def test_bad_options_are_refused(read, options):
-    with pytest.raises(InputError, match=next(iter(options)).replace("_", "-")):
+    with pytest.raises(InputError, match=next(iter(options))):
         read(PLAIN, **options)
 
 
