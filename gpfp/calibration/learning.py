@@ -10,17 +10,12 @@ from scipy.optimize import minimize
 from scipy.spatial import KDTree
 
 from gpfp.calibration.folds import GAPS, REVISITS, SCATTERED
-from gpfp.calibration.holdout import POINTS
 from gpfp.calibration.trials import Trial, other_kinds_of_scan
 from gpfp.core.calibration import Mismatch
 from gpfp.core.parallel import in_threads
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.tuning import FixTuning
 from gpfp.positioning.positioner import Positioner
-from gpfp.tracking.walks import track
-
-TRACKED_SCANS = 200
-"""Of each fold."""
 
 
 def calibrated(radio_map: RadioMap, trials: Sequence[Trial]) -> RadioMap:
@@ -40,15 +35,6 @@ def calibrated(radio_map: RadioMap, trials: Sequence[Trial]) -> RadioMap:
         ),
         held_out=accuracy(plain) | {"kind": scattered[0].groups},
     )
-    if scattered[0].groups != POINTS:
-        walks = [trial._replace(map=replace(trial.map, calibration=calibration)) for trial in scattered]
-        calibration = replace(calibration, track_radius_factor=_track_radius_factor(walks, plain["group"].nunique()))
-    else:
-        # With few APs, errors are noise, which a track averages away; with many they are the map's, and stay.
-        factor = np.clip(0.25 * np.median(scattered[0].scans.heard_counts) ** 0.4, 0.6, 1.3)
-        calibration = replace(
-            calibration, track_radius_factor=float(factor * (plain["error"] / plain["spread"]).quantile(0.88))
-        )
     residuals = np.concatenate([_residuals(trial) for trial in scattered])
     return replace(
         radio_map, calibration=calibration, mismatch=Mismatch.of(residuals if len(residuals) else np.zeros(1))
@@ -107,22 +93,6 @@ def accuracy(table: pd.DataFrame) -> dict[str, Any]:
     figures |= {"mean_error_low": max(mean - half, 0), "mean_error_high": mean + half}
     figures |= {"p90_error": error.quantile(0.9), "floor_hit_rate": table["right_floor"].mean()}
     return {name: value if isinstance(value, int) else float(value) for name, value in figures.items()}
-
-
-def _track_radius_factor(trials: Sequence[Trial], groups: int) -> float:
-    """What makes radius90 true along the walks that each map was fitted without."""
-
-    def ratios(trial: Trial) -> np.ndarray:
-        calibration, walks = (
-            replace(trial.map.calibration, track_radius_factor=1.0),
-            trial.fold.take(slice(TRACKED_SCANS)),
-        )
-        fixes = track(replace(trial.map, calibration=calibration), walks, speed=calibration.speed)
-        return np.hypot(*(fixes[["x", "y"]].to_numpy() - walks.xy).T) / fixes["radius90"].to_numpy()
-
-    # The fixes of a walk err together, so a few walks call for a higher quantile.
-    share = min(trials[0].map.tuning.fix.held_out_share + 1 / groups, 0.95)
-    return max(float(np.nanquantile(np.concatenate(list(in_threads(ratios, trials))), share)), 1e-3)
 
 
 def _residuals(trial: Trial) -> np.ndarray:

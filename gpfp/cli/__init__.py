@@ -13,7 +13,7 @@ from importlib import import_module
 
 from gpfp.core.errors import InputError, command_line
 
-COMMANDS = ("simulations", "surveys", "maps", "fixes", "reports")
+COMMANDS = ("simulations", "surveys", "fitting", "maps", "fixes", "evaluation", "reports")
 
 
 def build_parser() -> argparse.ArgumentParser:

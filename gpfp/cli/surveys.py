@@ -8,17 +8,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gpfp.cli.levene import levene_lines
 from gpfp.cli.parsing import Commands, add_command
 from gpfp.cli.reading import add_reading_options, reading_options
 from gpfp.core.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from gpfp.core.survey import Survey
 
 FORMATS = ("uji-indoorloc", "uji-library", "tampere", "sod", "location-competition")
-APS_LISTED = 20
 
 
 def add_commands(commands: Commands) -> None:
@@ -70,7 +68,7 @@ def inspect(options: argparse.Namespace) -> None:
         return
     lines = [*_fact_lines(facts), "", "Findings" if findings else "Found nothing wrong."]
     lines += [f"- {finding.message}" for finding in findings]
-    print("\n".join([*lines, "", *_levene_lines(levene)]))
+    print("\n".join([*lines, "", *levene_lines(levene)]))
 
 
 def _read(options: argparse.Namespace) -> "Survey":
@@ -112,17 +110,3 @@ def _fact_lines(facts: dict[str, Any]) -> list[str]:
         )
         rows["Duration"] = f"{seconds / length:.1f} {unit}"
     return [f"{name:<13}{text}" for name, text in rows.items()]
-
-
-def _levene_lines(levene: "pd.DataFrame") -> list[str]:
-    from gpfp.readers.names import some
-
-    if levene.empty:
-        return ["Levene's test: no AP has enough readings to be tested."]
-    found = (
-        f"The noise differs from place to place for {levene['heteroscedastic'].sum():,} of {len(levene):,} tested APs."
-    )
-    shown = levene.nsmallest(APS_LISTED, "p_value")
-    table = shown.assign(ap=[some([name]) for name in shown["ap"]]).to_string(index=False, float_format="{:.3g}".format)
-    more = [f"... and {len(levene) - len(shown):,} more, which --json lists."] if len(levene) > len(shown) else []
-    return [levene.attrs["method"], found, table, *more]

@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from gpfp.core.walking import WalkCalibration
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -16,10 +18,7 @@ class Calibration:
     """A scan fits nowhere if its readings' mean squared standard score is above this."""
     outskirts_odds: tuple[float, float] = (0.0, 3.0)
     """The log odds of the outskirts at which the radius starts to widen, and above which the fix is flagged."""
-    track_radius_factor: float = 2.9
-    """Along a track, radius90 over the geometric mean of the posterior's spread and the usual error."""
-    speed: float | None = None
-    """Of the survey's walks, in m/s."""
+    walks: WalkCalibration = field(default_factory=WalkCalibration)
     held_out: dict[str, Any] = field(default_factory=dict)
     """What was held out, and the accuracy on it. Empty if nothing was."""
 

@@ -29,9 +29,10 @@ def described(description: dict[str, Any], version: int) -> dict[str, Any]:
         if old["model"] == "hgp":  # its mean was a constant
             settings["recipe"] = {"mean_function": {"class": "functions.Constant", "arguments": {"c": 0.0}}}
     learned = description["calibration"]
-    description["calibration"] = {name: learned[name] for name in ("speed", "held_out")} | {
+    description["calibration"] = {
+        "held_out": learned["held_out"],
         "worst_misfit": max(learned["worst_misfit"], Calibration.worst_misfit),
-        "track_radius_factor": learned["track_radius_factor"] * learned["radius_factor"],
+        "walks": {"speed": learned["speed"]},
     }
     description["floors"] = description.pop("levels")
     return description | {"imported": not old, "tuning": TUNING, "settings": settings or {"model": "imported"}}

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from gpfp.calibration.folds import FEWEST_GROUPS, FEWEST_SCANS, choose_folds
 from gpfp.calibration.learning import calibrated
 from gpfp.calibration.trials import held_out_trials
-from gpfp.core.calibration import Calibration
+from gpfp.calibration.walks import with_walks
 from gpfp.core.choices import check_count, check_positive
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.settings import Settings
 from gpfp.core.tuning import Tuning
 from gpfp.mapping import stages
 from gpfp.mapping.layout import lay_out
-from gpfp.mapping.receivers import twin_radios, walking_speed
+from gpfp.mapping.receivers import twin_radios
 from gpfp.readers import Source, read_survey
 from gpfp.readers.floor_plans import Plans, read_plans
 from gpfp.readers.names import counted
@@ -86,13 +86,13 @@ def fit(
         Settings(model.name, model.recipe(), int(seed), bool(calibrate)),
         float(gains.of_scans.var()),
         twin_radios(scans, tuning.survey.twin_variance),
-        Calibration(speed=walking_speed(scans, folds.groups)),
         conventions=scans.conventions,
         tuning=tuning,
         model_object=model,
     )
     fold_maps = {number: maps[number][1:] for number in folds.floors}
-    radio_map = calibrated(radio_map, held_out_trials(radio_map, scans, layout.point_xy, folds, fold_maps))
+    trials = held_out_trials(radio_map, scans, layout.point_xy, folds, fold_maps)
+    radio_map = with_walks(calibrated(radio_map, trials), scans, folds.groups, trials)
     log.info("%s", summary(radio_map))
     return radio_map
 

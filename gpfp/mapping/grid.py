@@ -7,7 +7,6 @@ import shapely
 from scipy.spatial import KDTree
 
 from gpfp.core.errors import InputError
-from gpfp.core.floor_plan import FloorPlan
 from gpfp.core.repeats import distinct_rows
 
 MOST_CELLS = 1_000_000
@@ -65,20 +64,6 @@ def cells_in(area: shapely.Geometry, points: np.ndarray, cell: float) -> np.ndar
         inside = shapely.contains_xy(part, x * cell, y * cell)
         steps.append(np.column_stack([x[inside], y[inside]]))
     return (distinct_rows(np.concatenate(steps))[0] * cell).round(9) + 0.0  # no -0.0
-
-
-def free_cells(plan: FloorPlan, points: np.ndarray, cell: float) -> np.ndarray:
-    """[C, 2] the whole multiples of `cell` in all the plan's free space."""
-    if (share := plan.is_free(points).mean()) < 0.5:
-        extent = "x {0:g} to {2:g}, y {1:g} to {3:g}".format(*plan.extent)
-        raise InputError(
-            f"only {share:.0%} of the survey's points are in the free space of the floor plan, which spans {extent}; "
-            "check its extent and that it uses the survey's coordinates"
-        )
-    cells = cells_in(shapely.box(*plan.extent), points[:0], cell)
-    if not len(cells := cells[plan.is_free(cells)]):
-        raise InputError(f"no cell of {cell:g} m is in the free space of the floor plan; use a smaller --cell")
-    return cells
 
 
 def outskirts(area: shapely.Geometry, surroundings: shapely.Geometry) -> tuple[np.ndarray, float]:

@@ -1,20 +1,19 @@
 """The grid stage: each floor's scans, points, APs and places."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import shapely
 
-from gpfp.core.errors import InputError
 from gpfp.core.floor_plan import FloorPlan
 from gpfp.core.footprint import hull
 from gpfp.core.geometry import diameter, merged_positions, point_spacing, rows_by_number
 from gpfp.core.repeats import distinct_rows
-from gpfp.core.survey import Survey, floor_keys
+from gpfp.core.survey import Survey
 from gpfp.core.tuning import SurveyTuning
 from gpfp.mapping import grid
+from gpfp.mapping.plans import free_cells, plan_of_each_floor
 
 SMALLEST_FLOOR = 4.0
 """The size in metres of a survey that has a single point."""
@@ -60,7 +59,7 @@ def lay_out(
         grid.mapped_area(xy, tuning.widest_gap * sizes[name], tuning.grid_margin * sizes[name])
         for xy, name in zip(points, names, strict=True)
     ]
-    own_plans, surveyed, ap_counts = _plan_of_each_floor(plans, labels), shapely.area(areas), list(map(len, aps))
+    own_plans, surveyed, ap_counts = plan_of_each_floor(plans, labels, points), shapely.area(areas), list(map(len, aps))
     covered = np.array([p.free.sum() * p.resolution**2 if p else a for p, a in zip(own_plans, surveyed, strict=True)])
     cell = cell or grid.choose_cell(np.minimum(surveyed, covered), covered, list(map(len, points)), ap_counts)
     grid.check_size(covered / cell / cell, ap_counts, cell)
@@ -72,19 +71,6 @@ def lay_out(
                 *grid.outskirts(area, surroundings[name]),
             )
         else:
-            places = grid.free_cells(plan, xy, cell), xy[:0], 0.0
+            places = free_cells(plan, xy, cell), xy[:0], 0.0
         floors.append(FloorLayout(label, at, heard, area, *places, plan))
     return Layout(floors, point_xy, cell, point_spacing(points))
-
-
-def _plan_of_each_floor(
-    plans: Mapping[tuple[str, ...], FloorPlan], labels: Sequence[dict[str, Any]]
-) -> list[FloorPlan | None]:
-    def key(*names: object) -> tuple[str, ...]:
-        return tuple(floor_keys(pd.DataFrame([names])).iloc[0]) if names else ()
-
-    by_key = {key(*names): plan for names, plan in plans.items()}
-    keys = [(key(*label.values()), key(label.get("floor")), ()) for label in labels] if plans else [()] * len(labels)
-    if unknown := by_key.keys() - {name for own in keys for name in own}:
-        raise InputError(f"there is a plan for floor {'/'.join(min(unknown))}, which the survey does not have")
-    return [next((by_key[name] for name in own if name in by_key), None) for own in keys]

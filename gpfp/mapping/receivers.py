@@ -1,10 +1,9 @@
-"""What a survey shows about its hardware: the gains of phones, which BSSIDs are one radio, how fast it moved."""
+"""What a survey shows about its hardware: the gains of phones, and which BSSIDs are one radio."""
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from gpfp.calibration.holdout import POINTS, Groups
 from gpfp.core.geometry import rows_by_number
 from gpfp.core.repeats import distinct_rows
 from gpfp.core.survey import Survey
@@ -74,18 +73,3 @@ def twin_radios(survey: Survey, variance: float) -> sparse.csr_array:
     likeness *= count / np.sqrt(times_heard[first] * times_heard[second])
     kept = (likeness > LEAST_LIKENESS) & (first != second)
     return sparse.csr_array((likeness[kept], (first[kept], second[kept])), shape=together.shape)
-
-
-def walking_speed(survey: Survey, groups: Groups) -> float | None:
-    """The usual speed of the survey's walks while they moved, in m/s, if it has timed walks."""
-    if groups.kind == POINTS or "time" not in survey.scans:
-        return None
-    steps = (
-        survey.scans.assign(walk=groups.number)
-        .sort_values("time", kind="stable")
-        .groupby("walk")[["x", "y", "time"]]
-        .diff()
-    )
-    speeds = (np.hypot(steps["x"], steps["y"]) / steps["time"])[steps["time"] > 0]
-    moving = speeds[speeds > speeds.quantile(0.9) / 5]
-    return float(moving.median()) if len(moving) >= 10 and len(moving) > len(speeds) / 4 else None

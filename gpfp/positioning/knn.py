@@ -12,7 +12,8 @@ from gpfp.core.errors import InputError
 from gpfp.core.parallel import in_threads
 from gpfp.core.progress import with_progress
 from gpfp.core.radio_map import RadioMap, load
-from gpfp.positioning.fixes import Fixes, fix_table, label_columns
+from gpfp.positioning.fix_table import fix_table, label_columns
+from gpfp.positioning.fixes import Fixes
 from gpfp.positioning.heard import Heard, Matcher
 from gpfp.positioning.priors import Window, parse_prior
 from gpfp.readers import Source, read_scans, read_survey

@@ -18,7 +18,8 @@ from gpfp.core.survey import Survey
 from gpfp.positioning.calibrated import Calibrated
 from gpfp.positioning.error_bars import AtFix, ErrorBars
 from gpfp.positioning.fix_maker import FixMaker
-from gpfp.positioning.fixes import Fixes, fix_table, label_columns
+from gpfp.positioning.fix_table import fix_table, label_columns
+from gpfp.positioning.fixes import Fixes
 from gpfp.positioning.heard import Block, Heard, Matcher
 from gpfp.positioning.likelihoods import Gaussian, papers_likelihood
 from gpfp.positioning.priors import Prior, only, parse_prior

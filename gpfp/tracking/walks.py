@@ -52,9 +52,9 @@ class Chain:
         self.speeds = [speed] if speed else list(tuning.speeds[: None if width > tuning.wide_metres else -1])
         self.usual_error = calibration.held_out.get("median_error", 2 * radio_map.spacing)
         # The factor is learned on smoothed tracks, and a live one lags at every turn.
-        self.radius_factor = max(calibration.track_radius_factor, LEAST_LIVE_FACTOR * live)
+        self.radius_factor = max(calibration.walks.radius_factor, LEAST_LIVE_FACTOR * live)
         self.speed_prior = np.where(np.array(self.speeds) > WALKING_SPEED, tuning.fast_odds, 1.0)
-        if (surveyed := calibration.speed) and not speed:
+        if (surveyed := calibration.walks.speed) and not speed:
             nearest = int(np.abs(np.log(np.array(self.speeds) / surveyed)).argmin())
             self.speeds[nearest], self.speed_prior[nearest] = surveyed, 20
         self.error_seconds = tuning.live_error_seconds if live else tuning.error_seconds

@@ -27,7 +27,7 @@ def assert_same(found, expected):
 
 
 def test_a_cluster_fits_the_same_map_also_when_a_worker_is_killed(client, building, monkeypatch):
-    monkeypatch.setattr("gpfp.mapping.fitting.READINGS_A_JOB", 1)
+    monkeypatch.setattr("gpfp.mapping.stages.READINGS_A_JOB", 1)
     table, address, killed = building(500, 2, floors=4), client.scheduler.address, []
     local, processes = gpfp.fit(table), client.run(os.getpid)
 

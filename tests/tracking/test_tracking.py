@@ -154,7 +154,7 @@ def test_it_changes_floor(two_floor_map, building):
 def test_a_survey_of_walks_teaches_the_speed_and_the_radius(building):
     train = pd.concat([walk(building, 0.7, 40, seed).assign(trajectory=seed) for seed in range(12)])
     radio_map, test = gpfp.fit(train, cell=1), walk(building, 0.7, 300, seed=99)
-    assert radio_map.calibration.speed == pytest.approx(0.7, rel=0.15)
+    assert radio_map.calibration.walks.speed == pytest.approx(0.7, rel=0.15)
     assert 0.8 < gpfp.evaluate(gpfp.track(radio_map, test), test)["inside_radius90"] <= 0.99
 
 
