@@ -9,9 +9,9 @@ from scipy.spatial import KDTree
 
 from gpfp.core.repeats import cached_copies
 from gpfp.core.survey import Survey
-from gpfp.readers.markers import POSSIBLE_DBM
 from gpfp.readers.names import counted, some
 
+WEAKEST_PLAUSIBLE_DBM = -160.0
 STRONGEST_PLAUSIBLE_DBM = -3.0
 FEWEST_POINTS_OF_AN_AP = 3
 FEWEST_POINTS_OF_A_FLOOR = 10
@@ -99,12 +99,12 @@ def _of_aps(kind: str, survey: Survey, which: np.ndarray, what: str) -> Finding:
 
 def _impossible_readings(survey: Survey) -> Finding:
     rss = survey.readings.data
-    odd = np.flatnonzero((rss > STRONGEST_PLAUSIBLE_DBM) | (rss < POSSIBLE_DBM[0]))
-    odd = odd[:0] if survey.conventions.rss_unit == "as-is" else odd
+    odd = np.flatnonzero((rss > STRONGEST_PLAUSIBLE_DBM) | (rss < WEAKEST_PLAUSIBLE_DBM))
+    odd = odd[:0] if survey.conventions.rss_unit in ("as-is", "db") else odd
     rows = np.unique(np.searchsorted(survey.readings.indptr, odd, side="right"))[:5].tolist()
     values = some([f"{value:g}" for value in pd.Series(rss[odd]).value_counts().index], 5)
     message = (
-        f"{counted(len(odd), 'reading')} above {STRONGEST_PLAUSIBLE_DBM:g} or below {POSSIBLE_DBM[0]:g} dBm "
+        f"{counted(len(odd), 'reading')} above {STRONGEST_PLAUSIBLE_DBM:g} or below {WEAKEST_PLAUSIBLE_DBM:g} dBm "
         f'cannot be real ({values}). If a value means "not heard", give it to --missing. '
         f"First: scan {', '.join(map(str, rows))}."
     )

@@ -28,8 +28,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "missing": {"metavar": "NUMBER", "action": "append", "help": "what stands for 'not heard', or none (repeatable)"},
     "rss_unit": {
-        "choices": ("dbm", "negated", "as-is"),
-        "help": "negated: 60 means -60 dBm; as-is: another scale, where larger is stronger",
+        "choices": ("dbm", "negated", "db", "as-is"),
+        "help": "negated: 60 means -60 dBm; db: also positive; as-is: another scale, where larger is stronger",
     },
     "scale": {"metavar": "METRES", "type": float, "help": "metres per unit of x and y, such as a floor plan's pixel"},
     "coordinates": {"choices": ("metres", "degrees"), "help": "what the coordinates are, whatever their names"},

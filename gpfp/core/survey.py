@@ -28,7 +28,7 @@ class Conventions:
     scale: float = 1.0
     """Metres per unit of the file's coordinates."""
     rss_unit: str = "dbm"
-    """Or "negated" if the file left out the minus signs, or "as-is" if its readings are on another scale."""
+    """Or "negated" if the file left out the minus signs, "db" if it is uncalibrated, or "as-is" on another scale."""
     weakest: float | None = field(default=None, compare=False)
     """The weakest reading, which tells whether -110 in a single later scan can be one."""
 

@@ -11,6 +11,7 @@ from scipy import sparse
 from gpfp.core.errors import InputError
 from gpfp.core.survey import Survey
 from gpfp.readers.names import ap_key, some
+from gpfp.readers.one_scan import OneScan
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +105,16 @@ class Matcher:
             return Heard(starts, ap[entries], scans.readings.data[entries], np.arange(len(scans)))
 
         return part(order[ap[order] >= 0]), part(order[ap[order] < 0])
+
+    def split_one(self, scan: OneScan) -> tuple[Heard, Heard]:
+        """`split` for what `read_scan` gives."""
+        ap = np.array([self.numbers.get(key, -1) for key in scan.aps], int)
+        order, unknown = ap.argsort(kind="stable"), np.count_nonzero(ap < 0)
+        known, others = (
+            Heard(np.array([0, len(rows)]), ap[rows], scan.rss[rows], np.zeros(1, int))
+            for rows in (order[unknown:], order[:unknown])
+        )
+        return known, others
 
     def check_shared(self, scans: Survey) -> None:
         if scans.aps and (self.columns(scans.aps) < 0).all():

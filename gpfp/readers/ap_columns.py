@@ -52,11 +52,15 @@ def find_ap_columns(part: Part, layout: Layout, options: Options) -> tuple[list[
     return columns.tolist(), values
 
 
+def is_mistyped_reading(cell: object) -> bool:
+    return re.match(r"-\d", tidy(cell)) is not None
+
+
 def _is_spoilt_ap(part: Part, layout: Layout, column: int, values: np.ndarray, bad_rows: np.ndarray) -> bool:
     """Whether a column with text in it is an AP's with a slip of the hand, and not a column of text."""
     if words.is_numbered_ap(layout.names[column]):
         return True
-    if all(re.match(r"-\d", tidy(cell)) for cell in part.column(column).iloc[bad_rows[:20]]):
+    if all(map(is_mistyped_reading, part.column(column).iloc[bad_rows[:20]])):
         return True
     numbers = int(np.count_nonzero(~np.isnan(values)))
     if column in layout.aps:

@@ -78,6 +78,13 @@ class Part:
                 bad[place] = wrong
         return values, bad
 
+    def readings(self, columns: Sequence[int]) -> np.ndarray:
+        """Values [rows, columns] of columns that must hold numbers."""
+        values, bad = self.try_numbers(columns)
+        for place, rows in bad.items():
+            raise self.not_a_number(rows[0], columns[place])
+        return values
+
     def numbers(self, column: int) -> np.ndarray:
         """One column's values, each finite or NaN."""
         values, wrong = to_numbers(self.column(column), self.table.decimal)

@@ -28,7 +28,7 @@ def read_long(first: Part, rest: Iterable[Part], layout: Layout, options: Option
     for part in chain([first], rest):
         if part.blank.any():
             part = Part(table, part.frame[~part.blank], part.lines[~part.blank], part.blank[~part.blank])
-        rss = _readings(part, layout.roles["rss"], options)
+        rss = part.readings([layout.roles["rss"]])[:, 0]
         ap = _ap_numbers(part, name_columns, numbers)
         # What describes a scan is kept once for each run of rows that share it.
         columns = reader.read(part)
@@ -59,6 +59,7 @@ def read_long(first: Part, rest: Iterable[Part], layout: Layout, options: Option
     scale = markers.find_scale(table.name, rss, blanks, options, like)
     rss = scale.signed(rss)
     heard = scale.heard(rss)
+    table.notes += scale.notes(scale.count_impossible(rss))
     readings = _averaged(scan[heard], ap[heard], rss[heard], (len(first_rows), len(aps)))
     if repeats := int(heard.sum()) - readings.nnz:
         table.notes.append(f"Averaged {counted(repeats, 'reading')} with another of the same AP in the same scan.")
@@ -70,18 +71,6 @@ def _name_columns(layout: Layout) -> list[int]:
     plain = ["".join(words(name)) for name in layout.names]
     extra = [column for column, name in enumerate(plain) if name in ("major", "minor")]
     return [layout.roles["bssid"], *(extra if plain[layout.roles["bssid"]] == "uuid" else [])]
-
-
-def _readings(part: Part, column: int, options: Options) -> np.ndarray:
-    values, bad = part.try_numbers([column])
-    if bad:
-        raise part.not_a_number(bad[0][0], column)
-    rss = values[:, 0]
-    huge = np.flatnonzero(np.abs(rss) > markers.LARGEST_READING)
-    known = markers.NEVER_READINGS if options.missing is None else options.missing
-    if len(wrong := huge[~np.isin(rss[huge], [*known, -np.inf])]):
-        raise part.refuse(wrong[0], column, markers.NOT_A_READING)
-    return rss
 
 
 def _ap_numbers(part: Part, columns: list[int], numbers: dict[str, int]) -> np.ndarray:

@@ -1,20 +1,21 @@
-"""What the numbers in AP columns mean: their sign, and which of them stand for "not heard"."""
+"""What the numbers in AP columns mean: their sign, and which of them are readings at all."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from gpfp.core.errors import InputError
 from gpfp.core.survey import Conventions
+from gpfp.readers.names import counted
 from gpfp.readers.options import Options
 
-NEVER_READINGS = (100.0, 110.0, 127.0, 200.0, 255.0, 999.0, 9999.0, -200.0, -255.0, -999.0, -1000.0, -9999.0, -32768.0)
+POSSIBLE = {"dbm": (-200.0, -1.0), "negated": (-200.0, -1.0), "db": (-200.0, 100.0), "as-is": (-np.inf, np.inf)}
+"""For each unit, the limits that readings lie strictly between."""
 USUAL_MARKERS = (0.0, -100.0, -110.0)
-RARE_MARKERS = (-105.0, -120.0, -127.0, -128.0, -130.0, -140.0, -150.0)
-ANY_MARKER = np.array([*NEVER_READINGS, *USUAL_MARKERS, -np.inf])
-POSSIBLE_DBM = (-160.0, 0.0)
-LARGEST_READING = 1000.0
-NOT_A_READING = 'cannot be a reading; if it means "not heard", give it to --missing'
+MARKERS = (*USUAL_MARKERS, -105.0, -120.0, -127.0, -128.0, -130.0, -140.0, -150.0, -200.0, -255.0, -999.0, -9999.0)
+ANY_MARKER = np.array([*USUAL_MARKERS, 100, 110, 127, 200, 255, 999, 9999, -200, -255, -999, -1000, -9999, -np.inf])
+_LARGEST_READING = 1000.0
 _NEIGHBOURHOOD_DB = 5.0
 
 
@@ -25,22 +26,47 @@ class Scale:
     unit: str
     markers: tuple[float, ...]
     """After the sign is restored."""
+    weakest: float | None = None
+    """Of a map's survey. A common marker below it is one in all later scans, however few of them come at once."""
     doubt: str | None = None
+
+    @classmethod
+    def of_map(cls, like: Conventions) -> Self:
+        return cls(like.rss_unit, tuple(like.missing), like.weakest)
 
     def signed(self, values: np.ndarray) -> np.ndarray:
         return -np.abs(values) + 0.0 if self.unit == "negated" else values
 
     def heard(self, values: np.ndarray) -> np.ndarray:
         """Which of the signed values are readings."""
-        heard = values > -np.inf
+        low, high = POSSIBLE[self.unit]
+        heard = (values > low) & (values < high)
+        if self.weakest is not None and (weaker := heard & (values < self.weakest)).any():
+            heard[weaker] = ~np.isin(values[weaker], MARKERS)
         for marker in self.markers:
-            heard &= values != marker
+            if low < marker < high:
+                heard &= values != marker
         return heard
 
+    def count_impossible(self, values: np.ndarray) -> int:
+        """How many of the signed values are neither readings nor markers."""
+        low, high = POSSIBLE[self.unit]
+        unheard = ((values <= low) & (values > -np.inf)) | (values >= high)
+        for marker in self.markers:
+            unheard &= values != marker
+        return int(np.count_nonzero(unheard))
+
+    def notes(self, impossible: int) -> list[str]:
+        low, high = POSSIBLE[self.unit]
+        dropped = f"Dropped {counted(impossible, 'value')} that cannot be a reading, being {high:g} or more or {low:g} "
+        return [dropped + "or less."] * bool(impossible) + ([self.doubt] if self.doubt else [])
+
     def describe(self) -> str:
-        unit = {"dbm": "", "negated": "minus signs restored; ", "as-is": "readings not in dBm, kept as they are; "}
+        unit = {"dbm": "", "negated": "minus signs restored; "}.get(
+            self.unit, "readings not in dBm, kept as they are; "
+        )
         shown = [abs(marker) if self.unit == "negated" else marker for marker in self.markers]
-        return f"{unit[self.unit]}not heard is {' or '.join(f'{marker:g}' for marker in shown) or 'empty'}"
+        return f"{unit}not heard is {' or '.join(f'{marker:g}' for marker in shown) or 'empty'}"
 
 
 def tally(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,85 +84,77 @@ def tally(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def find_scale(name: str, values: np.ndarray, blanks: int, options: Options, like: Conventions | None) -> Scale:
     """The scale of a file with these values in its AP cells, of which `blanks` are empty or left out."""
     distinct, counts = tally(values)
-    unit = options.rss_unit or _unit(name, distinct, options, like)
+    unit = options.rss_unit or _unit(name, distinct, counts, options, like)
     if unit == "negated":
         distinct, counts = tally(Scale(unit, ()).signed(values))
     if options.missing is not None:
-        return Scale(unit, tuple(Scale(unit, ()).signed(np.array(options.missing, float)).tolist()))
+        scale = Scale(unit, tuple(Scale(unit, ()).signed(np.array(options.missing, float)).tolist()))
+    else:
+        alike = like and (like.rss_unit == "as-is") == (unit == "as-is")
+        settled = replace(Scale.of_map(like), unit=unit) if like and alike else Scale(unit, ())
+        scale = _with_markers(settled, distinct, counts, blanks)
+    if len(huge := distinct[scale.heard(distinct) & (np.abs(distinct) > _LARGEST_READING)]):
+        raise InputError(f'{name}: {huge[0]:g} cannot be a reading; if it means "not heard", give it to --missing')
+    return scale
 
-    def count(value: float) -> int:
-        place = distinct.searchsorted(value)
-        return int(counts[place]) if place < len(distinct) and distinct[place] == value else 0
 
-    remembered = like.missing if like and (like.rss_unit == "as-is") == (unit == "as-is") else ()
-    impossible = [value for value in NEVER_READINGS if count(value) and (value < 0 or unit != "as-is")]
-    markers = [*remembered, *(value for value in impossible if value not in remembered)]
-    marked = blanks + sum(map(count, markers))
-    real = ~np.isin(distinct, markers)
-    weakest = like.weakest if like else None
-    doubt = None
-    for value in sorted((*USUAL_MARKERS, *RARE_MARKERS), key=count, reverse=True):
-        if not count(value) or value in markers:
-            continue
+def _unit(name: str, distinct: np.ndarray, counts: np.ndarray, options: Options, like: Conventions | None) -> str:
+    plain = ~np.isin(distinct, [*ANY_MARKER, *(options.missing or (like.missing if like else ()))])
+    readings, counts = distinct[plain], counts[plain]
+    remembered = like.rss_unit if like else "dbm"
+    if remembered in ("as-is", "db") or (remembered == "negated" and not (readings < 0).any()):
+        return remembered
+    positive = readings > 0
+    # Glitches land anywhere, but the readings of an uncalibrated receiver run on through zero.
+    sides = [(sign * readings > 0) & (sign * readings <= 2 * _NEIGHBOURHOOD_DB) for sign in (-1, 1)]
+    if all(side.sum() >= 3 and 100 * counts[side].sum() > counts.sum() for side in sides):
+        return "db"
+    if (positive.sum() > 5 and 4 * counts[positive].sum() > counts.sum()) or (positive.all() and positive.sum() > 1):
+        raise InputError(
+            f"{name}: {'every' if positive.all() else 'many a'} reading is positive ({readings[positive].min():g} to "
+            f"{readings.max():g}), so the minus sign was dropped or the scale is not dBm; say which with "
+            "--rss-unit negated or --rss-unit as-is"
+        )
+    return "dbm"
+
+
+def _with_markers(scale: Scale, distinct: np.ndarray, counts: np.ndarray, blanks: int) -> Scale:
+    """The scale with the markers that these values show."""
+    count = {value: int(counts[distinct == value].sum()) for value in MARKERS}
+    markers, real, doubt = list(scale.markers), scale.heard(distinct), None
+    # What cannot be a reading is dropped anyway. It is the marker if it is as common as a marker is.
+    impossible = np.where(real | np.isin(distinct, markers), 0, counts)
+    if impossible.any() and 2 * impossible.max() > max(impossible.sum(), counts.sum() / 10, blanks / 2):
+        markers.append(float(distinct[impossible.argmax()]))
+    marked = blanks + int(counts[np.isin(distinct, markers)].sum())
+    for value in sorted((value for value in MARKERS if count[value]), key=count.__getitem__, reverse=True):
         others = real & (distinct != value)
-        heaped = _is_heaped(value, count(value), distinct[others], counts[others])
-        # A few stray empty cells do not amount to another way of marking.
-        # And no survey has 0 dBm in one reading of twenty.
-        common = count(value) > 5 * marked or (value == 0 and count(value) > 10 + counts[others].sum() / 20)
-        if (heaped and common and others.any()) or (
-            not marked and value in USUAL_MARKERS and _stands_apart(value, distinct[others], weakest)
-        ):
+        if (others == real).all():
+            continue
+        heaped = others.any() and _is_heaped(value, count[value], distinct[others], counts[others])
+        readings = distinct[others & ((distinct > value) | ~np.isin(distinct, MARKERS))]
+        apart = scale.weakest is None and len(readings) > 0 and readings.min() >= value + _NEIGHBOURHOOD_DB
+        # A few stray empty cells do not amount to another way of marking. Android's -127 needs no such support.
+        if (heaped and (count[value] > 5 * marked or value == -127)) or (apart and (not marked or value < -110)):
             markers.append(value)
-            marked += count(value)
-            real = others
-        elif heaped and others.any() and 20 * count(value) > counts[real].sum():
-            doubt = doubt or _doubt(value, count(value))
+            marked, real = marked + count[value], others
+        elif heaped and 20 * count[value] > counts[real].sum():
+            doubt = doubt or _doubt(value, count[value])
     if not marked and real.sum() > 5:
         top = int(counts.argmax())
         if top in (0, len(counts) - 1) and counts[top] > 10 + 5 * np.delete(counts, top).max():
             doubt = doubt or _doubt(distinct[top], counts[top])
-    return Scale(unit, tuple(markers), doubt)
-
-
-def _unit(name: str, distinct: np.ndarray, options: Options, like: Conventions | None) -> str:
-    readings = distinct[~np.isin(distinct, [*ANY_MARKER, *(options.missing or (like.missing if like else ()))])]
-    remembered = like.rss_unit if like else "dbm"
-    if remembered == "as-is" or (remembered == "negated" and not (readings < 0).any()):
-        return remembered
-    if len(readings) and readings.min() > 0:
-        raise InputError(
-            f"{name}: every reading is positive ({readings.min():g} to {readings.max():g}), so the minus sign was "
-            "dropped or the scale is not dBm; say which with --rss-unit negated or --rss-unit as-is"
-        )
-    return "dbm"
+    return replace(scale, markers=tuple(markers), doubt=doubt)
 
 
 def _is_heaped(value: float, count: int, others: np.ndarray, counts: np.ndarray) -> bool:
     """Whether a value at the edge of the readings is far commoner than those next to it."""
     neighbour = counts[np.abs(others - value) <= _NEIGHBOURHOOD_DB].max(initial=0)
     weaker = counts[others < value].sum() if value < 0 else 0
-    return count > 3 * neighbour + 3 * np.sqrt(neighbour) + 3 and count > (
-        weaker if value in USUAL_MARKERS else 50 * weaker
-    )
-
-
-def _stands_apart(value: float, others: np.ndarray, weakest: float | None) -> bool:
-    """Whether a gap parts a value from all readings, both the file's and those of the map's survey."""
-    known = others if weakest is None else np.append(others, weakest)
-    if not len(known):
-        return value == 0
-    return bool(known.min() >= value + _NEIGHBOURHOOD_DB or (value == 0 and known.max() <= -_NEIGHBOURHOOD_DB))
+    return count > 3 * neighbour + 3 * np.sqrt(neighbour) + 3 and count > weaker * (1 if value in USUAL_MARKERS else 50)
 
 
 def _doubt(value: float, count: int) -> str:
     return (
         f'{value:g} occurs {count:,} times and is kept as a reading; if it means "not heard", use --missing={value:g}.'
     )
-
-
-def with_impossible(scale: Scale, readings: np.ndarray) -> Scale:
-    """The scale with any marker that can never be a reading and first shows among these."""
-    suspects = readings[(readings <= -200) | ((readings >= 100) & (scale.unit != "as-is"))]
-    if not len(suspects):
-        return scale
-    return replace(scale, markers=(*scale.markers, *np.intersect1d(suspects, NEVER_READINGS).tolist()))

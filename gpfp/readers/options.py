@@ -17,7 +17,7 @@ Column = str | int | None
 """A column's name, or its number: 1 is the first and -1 the last."""
 
 CHOICES = {
-    "rss_unit": ("dbm", "negated", "as-is"),
+    "rss_unit": ("dbm", "negated", "db", "as-is"),
     "coordinates": ("metres", "degrees"),
     "time_unit": ("s", "ms", "us", "ns", "days"),
     "date_order": ("dmy", "mdy"),

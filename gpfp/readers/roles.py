@@ -70,7 +70,7 @@ def _layout(
             numbered = {column: f"ap_{number:04}" for number, column in enumerate(aps, 1)}
             names = tuple(numbered.get(column, f"column {column + 1}") for column in range(len(names)))
         return Layout(names, roles, guessed, aps, ())
-    free = _without_metadata(names, free)
+    free = without_metadata(names, free)
     if many_aps and any("bssid" in words.roles_of(names[column]) for column in able):
         # Beside a column an AP, "ssid" and "rssi" describe the network that the phone was connected to.
         free = [column for column in free if words.roles_of(names[column]).get("rss", 9) > 2]
@@ -104,7 +104,7 @@ def _guess_roles(names: tuple[str, ...], able: list[int], named: dict[str, int],
     return found
 
 
-def _without_metadata(names: tuple[str, ...], columns: list[int]) -> list[int]:
+def without_metadata(names: tuple[str, ...], columns: list[int]) -> list[int]:
     """The columns whose names do not say that they are something other than readings."""
     parts = {
         column: [word.rstrip("0123456789") or word for word in words.words(names[column])]

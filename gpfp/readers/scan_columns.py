@@ -23,7 +23,10 @@ class ScanColumns:
 
     def __init__(self, layout: Layout, options: Options) -> None:
         self.roles = layout.roles
-        self.clock = Clock(self.roles["time"], self.roles.get("date"), options) if "time" in self.roles else None
+        streams = [self.roles[role] for role in ("bssid", "walker", "device", "trajectory") if role in self.roles]
+        self.clock = (
+            Clock(self.roles["time"], self.roles.get("date"), streams, options) if "time" in self.roles else None
+        )
 
     def read(self, part: Part) -> Columns:
         columns = {"line": part.lines}
@@ -35,6 +38,22 @@ class ScanColumns:
         if self.clock:
             columns["time"] = self.clock.seconds(part)
         return columns
+
+
+def separate_walkers(columns: Columns) -> None:
+    """A user or a tag is the device, or beside a device, part of the walk's name wherever two walks would be one."""
+    if (walker := columns.pop("walker", None)) is None or pd.isna(walker).all():
+        return
+    if "device" not in columns:
+        columns["device"] = walker
+        return
+    keys = [role for role in ("device", "trajectory") if role in columns]
+    table = pd.DataFrame({role: columns[role] for role in keys} | {"walker": walker}).fillna("")
+    spans = table.assign(time=columns.get("time", 0.0)).groupby([*keys, "walker"])["time"].agg(["min", "max"])
+    spans = spans.fillna(0).sort_values("min")
+    if (spans["min"] <= spans.groupby(keys)["max"].shift()).any():
+        names = table["walker"] + "/" + table["trajectory"] if "trajectory" in keys else table["walker"]
+        columns["trajectory"] = names.to_numpy(object)
 
 
 def pick(columns: Columns, rows: np.ndarray) -> Columns:

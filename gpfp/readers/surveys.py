@@ -15,13 +15,20 @@ from gpfp.readers import checks
 from gpfp.readers.cells import Table
 from gpfp.readers.coordinates import Frame, check_not_degrees, place
 from gpfp.readers.long import read_long
-from gpfp.readers.markers import POSSIBLE_DBM
 from gpfp.readers.names import counted, some
 from gpfp.readers.options import MAX_SCANS, Options, check_limit
 from gpfp.readers.paths import join_positions
 from gpfp.readers.projection import to_degrees
 from gpfp.readers.roles import Layout
-from gpfp.readers.scan_columns import Columns, ScanColumns, join, pick, typed_labels, without_unknown_floors
+from gpfp.readers.scan_columns import (
+    Columns,
+    ScanColumns,
+    join,
+    pick,
+    separate_walkers,
+    typed_labels,
+    without_unknown_floors,
+)
 from gpfp.readers.tables import open_table
 from gpfp.readers.vocabulary import COORDINATES, LABELS
 from gpfp.readers.wide import Scans, read_wide
@@ -113,6 +120,7 @@ def _read_points(source: Any, like: Conventions | None, options: Options) -> tup
                 count += len(part)
                 check_limit(table.name, count, MAX_SCANS, "points")
             columns = join(pieces)
+    separate_walkers(columns)
     _drop_empty_floor_columns(columns, table)
     return columns, place(columns, _role_names(layout), table, options, like, needed=True), table, layout
 
@@ -128,6 +136,7 @@ def _read(source: Any, like: Conventions | None, options: Options, positioned: b
             checks.check_not_long(first, layout, scans, options)
         ignored = checks.ignored_columns(first, layout, scans)
     scans.columns.pop("radius90", None)
+    separate_walkers(scans.columns)
     _drop_empty_floor_columns(scans.columns, table)
     if from_log:
         frame = _place_from_log(scans, table, options, like, positioned)
@@ -141,10 +150,6 @@ def _read(source: Any, like: Conventions | None, options: Options, positioned: b
     rss = scans.readings.data
     if ignored:
         table.notes.insert(0, f"Ignored columns: {some(ignored, 20)}.")
-    if scans.scale.doubt:
-        table.notes.append(scans.scale.doubt)
-    if scans.scale.unit != "as-is" and (odd := np.count_nonzero((rss < POSSIBLE_DBM[0]) | (rss > POSSIBLE_DBM[1]))):
-        table.notes.append(f"Kept {counted(odd, 'reading')} above 0 or below -160 dBm; see --missing and gpfp inspect.")
     shape = f"{counted(scans.readings.shape[0], 'scan')} of {counted(len(scans.aps), 'AP')}"
     shape += ", a row a reading" if layout.is_long else ""
     notes = _notes(table, [shape, frame.account, *_roles_account(layout), scans.scale.describe()])

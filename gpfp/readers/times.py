@@ -2,16 +2,20 @@
 
 import re
 import warnings
+from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gpfp.readers.cells import NO_VALUE, Part, to_numbers
+from gpfp.core.errors import InputError
+from gpfp.readers.cells import NO_VALUE, Part, Table, to_numbers
 from gpfp.readers.options import Options
 from gpfp.readers.vocabulary import unit_of
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _UNIT_NAMES = {"ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds", "days": "spreadsheet days"}
+_SLOWEST_PACE, _ROWS_TIMED = 100.0, 20_000
 _SPREADSHEET_DAY_OF_1970 = 25569
 _DAY_AND_MONTH = r"^(\d{1,2})([./-])(\d{1,2})[./-](\d{4}|\d\d)(?!\d)"
 _CLOCK = r"(?i)\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?"
@@ -25,8 +29,9 @@ _RESPELLINGS = (
 class Clock:
     """Reads a time column. The unit and the date order that the first part shows hold for the rest."""
 
-    def __init__(self, column: int, date_column: int | None, options: Options) -> None:
-        self.column, self.date_column = column, date_column
+    def __init__(self, column: int, date_column: int | None, streams: list[int], options: Options) -> None:
+        """Rows that agree in the `streams` columns follow each other at the pace of scanning."""
+        self.column, self.date_column, self.streams = column, date_column, streams
         self.unit, self.order = options.time_unit, options.date_order
 
     def seconds(self, part: Part) -> np.ndarray:
@@ -41,14 +46,33 @@ class Clock:
         if np.isnan(values).all():
             return values
         if self.unit is None:
-            self.unit = _numeric_unit(part.table.columns[self.column], values[~np.isnan(values)])
+            self.unit = self._find_unit(part, values)
             if self.unit in _UNIT_NAMES:
                 part.table.form.append(f"time in {_UNIT_NAMES[self.unit]}")
-        if self.unit == "digits":
-            return from_digits(cells)
-        if self.unit == "days":
-            return np.round((values - _SPREADSHEET_DAY_OF_1970) * 86400, 3)
-        return values / _PER_SECOND[self.unit]
+        return _in_seconds(cells.to_numpy() if self.unit == "digits" else values, self.unit)
+
+    def _find_unit(self, part: Part, values: np.ndarray) -> str:
+        name, known = part.table.columns[self.column], values[~np.isnan(values)]
+        unit = _numeric_unit(name, known)
+        if unit not in _PER_SECOND or unit_of(name) in _PER_SECOND or len(known) < 3:
+            return unit
+        times = pd.DataFrame({column: part.labels(column)[:_ROWS_TIMED] for column in self.streams})
+        times = times.assign(all=0, time=values[:_ROWS_TIMED]).sort_values("time")
+        steps = times.groupby(["all", *self.streams], dropna=False)["time"].diff()
+        step, largest = steps[steps > 0].median(), np.abs(known).max()
+        # A clock that counts from a device's start has no telling size, but scans come seconds apart.
+        paced = ("s", "ms", "us", "ns")[int(np.searchsorted(_SLOWEST_PACE * np.array([1, 1e3, 1e6]), step, "right"))]
+        is_date = 1e9 < largest / _PER_SECOND[unit] < 2.2e9
+        if np.isnan(step) or paced == unit or (is_date and _PER_SECOND[paced] < 1e6 * _PER_SECOND[unit]):
+            return unit
+        # Seconds may well be minutes apart, if they are whole minutes, or a survey's points that each take a while.
+        if unit == "s" and (not (known % 60).any() or (step < 4 * _SLOWEST_PACE and largest < 1e5)):
+            part.table.notes.append("Scans are minutes apart; if the times are milliseconds, use --time-unit ms.")
+            return unit
+        part.table.notes.append(
+            f"Scans are {step:g} apart, so time is taken to be in {paced}; if not, use --time-unit."
+        )
+        return paced
 
     def _from_text(self, part: Part, cells: pd.Series) -> np.ndarray:
         cells = cells.astype("str")
@@ -88,10 +112,27 @@ class Clock:
         return "dmy"
 
 
-def from_digits(cells: pd.Series) -> np.ndarray:
-    """Seconds from YYYYMMDDhhmmss with any further digits as a fraction."""
-    digits = cells.astype("str").str.replace(".", "").str.strip().str.ljust(15, "0")
-    return _seconds(pd.Index(pd.to_datetime(digits, format="%Y%m%d%H%M%S%f", errors="coerce")))
+def to_seconds(time: Any, name: str = "") -> float:
+    """One time, read as a cell in a column of this name would be."""
+    if isinstance(time, datetime):
+        return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp() if time == time else np.nan
+    if isinstance(time, int | float | np.integer | np.floating) and not isinstance(time, np.timedelta64):
+        if abs(time) > 1e30:
+            raise InputError("the scan's time is out of range")
+        values = np.array([time], float)
+        return float(_in_seconds(np.array([time]), _numeric_unit(name, values))[0])
+    table = Table("the scan", (name or "time",), lambda _: iter(()), row_word="row")
+    part = Part(table, pd.Series([time]).to_frame(), np.ones(1, int), np.zeros(1, bool))
+    return float(Clock(0, None, [], Options()).seconds(part)[0])
+
+
+def _in_seconds(values: np.ndarray, unit: str) -> np.ndarray:
+    if unit == "digits":  # YYYYMMDDhhmmss, and perhaps a fraction
+        digits = pd.Series(values).astype("str").str.replace(".", "").str.strip().str.ljust(15, "0")
+        return _seconds(pd.Index(pd.to_datetime(digits, format="%Y%m%d%H%M%S%f", errors="coerce")))
+    if unit == "days":
+        return np.round((values - _SPREADSHEET_DAY_OF_1970) * 86400, 3)
+    return values / _PER_SECOND[unit]
 
 
 def _seconds(times: pd.Index) -> np.ndarray:

@@ -60,6 +60,10 @@ ROLES = {
     ],
     "building": ["building", f"(?:building|bldg|gebäude|edificio|bâtiment){_ID}"],
     "device": ["device", f"(?:device|phone|smartphone|handset)(?:model|type|{_ID})", "model"],
+    "walker": [
+        f"(?:tag|user|person|subject|participant|volunteer|walker|pedestrian|surveyor|client|asset|badge|robot|ue){_ID}"
+        "|(?:tag|client|phone|user|badge)(?:mac|address|addr)|imei|tracker(?:id)?"
+    ],
     "trajectory": ["trajectory", f"(?:trajectory|traj|walk|path|track|trace|route|trip|run){_ID}"],
     "time": [
         "time",
@@ -71,7 +75,7 @@ ROLES = {
     "radius90": ["radius90"],
 }
 COORDINATES = ("x", "y", "latitude", "longitude")
-LABELS = ("id", "floor", "building", "device", "trajectory")
+LABELS = ("id", "floor", "building", "device", "walker", "trajectory")
 
 
 def _set(text: str) -> frozenset[str]:

@@ -43,14 +43,13 @@ def read_wide(
     keep_blank = not positioned and table.is_file and _blank_rows_are_scans(first, columns, values, scale)
 
     reader, described, pieces = ScanColumns(layout, options), [], []
-    scans = readings = blank_rows = 0
+    scans = readings = blank_rows = impossible = 0
     for part in chain([first], rest):
         if part is not first:
-            values = _numbers(part, columns)
+            values = part.readings(columns)
+        values = scale.signed(values)
         piece = _heard(values, scale)
-        if options.missing is None and (wider := markers.with_impossible(scale, piece.data)) != scale:
-            scale, piece = wider, _heard(values, wider)
-        _check_range(part, columns, piece)
+        impossible += scale.count_impossible(values)
         scan_columns = reader.read(part)
         blank_rows += int(part.blank.sum())
         if part.blank.any() and not keep_blank:
@@ -60,6 +59,7 @@ def read_wide(
         scans, readings = scans + piece.shape[0], readings + piece.nnz
         check_limit(table.name, scans, MAX_SCANS, "scans")
         check_limit(table.name, readings, MAX_READINGS, "readings")
+    table.notes += scale.notes(impossible)
     if blank_rows:
         fate = "are kept as scans that heard nothing" if keep_blank else "are skipped"
         table.notes.append(f"Rows with nothing but separators ({blank_rows:,}) {fate}.")
@@ -86,26 +86,12 @@ def _blank_rows_are_scans(first: Part, columns: list[int], values: np.ndarray, s
     return not any(first.column(column).replace("", None).notna().any() for column in others)
 
 
-def _numbers(part: Part, columns: list[int]) -> np.ndarray:
-    values, bad = part.try_numbers(columns)
-    for place, rows in bad.items():
-        raise part.not_a_number(rows[0], columns[place])
-    return values
-
-
 def _heard(values: np.ndarray, scale: markers.Scale) -> sparse.csr_array:
-    values = scale.signed(values)
     # pandas keeps a table column by column, so it is quickest searched that way.
     places, rows = np.divmod(np.flatnonzero(scale.heard(values).T), len(values))
     starts = np.searchsorted(places, np.arange(values.shape[1] + 1))
     by_ap = (values[rows, places], rows.astype(np.int32), starts.astype(np.int32))
     return sparse.csc_array(by_ap, shape=values.shape).tocsr()
-
-
-def _check_range(part: Part, columns: list[int], readings: sparse.csr_array) -> None:
-    if (huge := np.abs(readings.data) > markers.LARGEST_READING).any():
-        row = int(np.searchsorted(readings.indptr, huge.argmax(), side="right")) - 1
-        raise part.refuse(row, columns[readings.indices[huge.argmax()]], markers.NOT_A_READING)
 
 
 @lru_cache(maxsize=8)

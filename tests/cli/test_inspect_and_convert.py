@@ -33,7 +33,7 @@ def test_each_fault_is_found_where_it_is():
     frame = healthy().assign(once=np.nan, never=np.nan)
     frame.loc[10, "a":"d"] = frame.loc[9, "a":"d"]
     frame.loc[20, "a":"d"] = np.nan
-    frame.loc[30, "b"], frame.loc[40, "x"], frame.loc[50, "once"] = 12, 5000, -80
+    frame.loc[30, "b"], frame.loc[40, "x"], frame.loc[50, "once"] = -170, 5000, -80
     found = findings(frame)
     assert {kind: finding.scans for kind, finding in found.items() if finding.scans} == {
         "cached_scans": [11],

@@ -95,7 +95,6 @@ def test_every_form_gives_the_same_survey(read, form):
         (PLAIN + "5,6,-50,-60,-70\n", "line 5: 5 cells where the table has 4"),
         (PLAIN + "5,6,-5", "line 5.*cut off"),
         (PLAIN + '5,6,"-50,\n7,8,-50,-60\n', "line 5: a quotation mark is never closed"),
-        (PLAIN + "5,6,-1e9,\n", "line 5, column a.*missing="),
         (PLAIN + "5e20,6,-50,\n", "line 5.*beyond the limit"),
         ("x,y,a,a\n1,2,-50,-60\n", "two columns are named a"),
         ("x,y,a,\n1,2,-50,-60\n", "column 4 seems to hold readings but has no name"),
@@ -105,7 +104,7 @@ def test_every_form_gives_the_same_survey(read, form):
         (b"PK\x03\x04 not a workbook", "cannot be read as a workbook"),
         ('{"x": 1}', "not a table"),
     ],
-    ids=range(22),
+    ids=range(21),
 )
 def test_refusals_name_the_cause(read, content, message):
     with pytest.raises(InputError, match=message):

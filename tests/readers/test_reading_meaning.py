@@ -76,7 +76,7 @@ def test_markers_are_found_and_remembered(marker):
 
 
 def test_weak_readings_are_not_eaten():
-    assert read_survey(table([[-100, NAN], [-50, -100], [0, NAN]])).readings.data.tolist() == [-100, -50, -100, 0]
+    assert read_survey(table([[-100, NAN], [-50, -100], [0, NAN]])).readings.data.tolist() == [-100, -50, -100]
     assert read_survey(table([[-100, 100], [-50, -104]])).readings.data.tolist() == [-100, -50, -104]
     lora = read_survey(table(np.random.default_rng(0).integers(-132, -80, (200, 3))))
     assert lora.readings.nnz == 600
