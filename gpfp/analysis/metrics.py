@@ -5,6 +5,7 @@ from typing import Any, Literal, overload
 import numpy as np
 import pandas as pd
 
+from gpfp.analysis.pairing import rows_of_truth
 from gpfp.core.errors import InputError
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.survey import FLOOR_COLUMNS, floor_keys
@@ -21,19 +22,15 @@ def fix_errors(fixes: Source, truth: Source, **reading: Any) -> pd.DataFrame:
     """A row a scan: the true place, the fix's `dx`, `dy` and 2-D `error`, which are NaN without a fix, and
     `ipin_error`; and `radius90`, `right_floor` and `floors_off` if they are known.
 
-    Rows pair by `id` if both tables have the same distinct ids, else by order. `reading` applies to the truth.
+    Rows pair as in `evaluate`. `reading` applies to the truth.
     """
     found = read_points(fixes)
     true = read_points(truth, found.attrs["conventions"], **reading)
-    if len(found) != len(true):
-        raise InputError(f"there are {len(found):,} fixes and {len(true):,} true positions; they must pair row by row")
-    if "id" in found and "id" in true and found["id"].is_unique and true["id"].is_unique:
-        order = pd.Index(true["id"].astype(str)).get_indexer(found["id"].astype(str))
-        if (order < 0).any():
-            raise InputError(f"the truth has no scan with the id {found['id'].iloc[order.argmin()]}")
-        true = true.iloc[order].reset_index(drop=True)
+    given = ((fixes, found), (truth, true))
+    indexes = [one.index if isinstance(one, pd.DataFrame) and len(one) == len(read) else None for one, read in given]
     if (unplaced := true[["x", "y"]].isna().any(axis=1)).any():
         raise InputError(f"scan {unplaced.argmax() + 1} of the truth has no position")
+    true = true.iloc[rows_of_truth(found, true, indexes)].reset_index(drop=True)
     table = true[[name for name in ("id", "trajectory", "time", "x", "y", *FLOOR_COLUMNS) if name in true]]
     table = table.assign(dx=found["x"] - true["x"], dy=found["y"] - true["y"])
     table["error"] = table["ipin_error"] = np.hypot(table["dx"], table["dy"])
@@ -53,12 +50,16 @@ def fix_errors(fixes: Source, truth: Source, **reading: Any) -> pd.DataFrame:
 
 
 def _check_scale(found: np.ndarray, true: np.ndarray) -> None:
-    """Fixes are in metres, and do not say that their survey was in pixels or feet. Its truth then is too."""
-    if len(found) >= 10 and true.any():
-        scale = (found * true).sum() / np.square(true).sum()
-        spread = min(np.linalg.norm(true - true.mean(axis=0)) * scale, np.linalg.norm(found - true) / 3)
-        if not 0.7 < scale < 1.4 and np.linalg.norm(found - scale * true) < spread:
-            raise InputError(f"the fixes are about {scale:.2g} times the true positions; give the survey's --scale")
+    """Fixes are in metres. A truth in pixels or feet, whose scale the fixes do not record, shows as a common factor."""
+    if len(found) >= 10 and (sizes := np.square(true).sum(axis=1)).any():
+        scale = np.median((found * true).sum(axis=1)[sizes > 0] / sizes[sizes > 0])
+        error, scaled, spread = (
+            np.median(np.hypot(*apart.T)) for apart in (found - true, found - scale * true, true - true.mean(axis=0))
+        )
+        if abs(scale - 1) > 0.02 and scaled < min(spread * scale, error / 3):
+            raise InputError(
+                f"the fixes are about {scale:.2g} times the true positions; give the truth's metres a unit with --scale"
+            )
 
 
 @overload
@@ -77,7 +78,8 @@ def evaluate(
 
     Args:
         fixes: A table of fixes, or its path.
-        truth: The same scans with their true positions. Rows pair by `id` if both have distinct ones, else by order.
+        truth: The same scans with their true positions. Rows pair by `id`, `trajectory`, `device` and `time`,
+            as far as both tables have them, and beyond that by a DataFrame's index or by order.
         per_scan: Give a DataFrame with each scan's error, and not the figures.
         **reading: The options of `read_survey`, for the truth.
 

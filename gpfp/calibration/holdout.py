@@ -1,5 +1,6 @@
 """Splitting a survey so that no held-out scan has a near copy on the other side."""
 
+import logging
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from gpfp.readers import Source, read_survey
 # Points nearer than this share their multipath, and often their minute: they are repeats of each other.
 NEIGHBOURHOOD_METRES = 5.0
 FEWEST_WALKS, STRETCHES = 10, 30
+SHARE_TOLERANCE, DRAWS = 0.1, 50
 WALKS, STRETCHES_OF_WALKS, POINTS = "walks", "stretches of walks", "points"
 
 
@@ -96,7 +98,7 @@ def split(survey: Source, share: float = 0.2, seed: int = 0, **reading: Any) -> 
 
     Args:
         survey: A path, a DataFrame or a Survey.
-        share: About this share of the walks or points go to the test survey.
+        share: The share of the scans that go to the test survey. A warning says so if no walks or points make it.
         seed: Decides which ones.
         **reading: The options of `read_survey`.
 
@@ -110,6 +112,24 @@ def split(survey: Source, share: float = 0.2, seed: int = 0, **reading: Any) -> 
     groups = scan_groups(survey := read_survey(survey, **reading), fewest_walks=2)
     if groups.size < 2:
         raise InputError("the survey has only one point, so none can be held out")
-    order = np.random.default_rng(seed).permutation(groups.size)
-    held = order[groups.number] < np.clip(round(share * groups.size), 1, groups.size - 1)
+    held = _groups_of_size(np.bincount(groups.number), share * len(survey), seed)[groups.number]
+    if abs(held.mean() - share) > 2 * SHARE_TOLERANCE * min(share, 1 - share):
+        logging.getLogger("gpfp").warning(
+            "Held out %.0f%% of the scans and not %.0f%%, since the survey's %d %s are kept whole.",
+            *(100 * held.mean(), 100 * share, groups.size, groups.kind),
+        )
     return survey.take(~held), survey.take(held)
+
+
+def _groups_of_size(sizes: np.ndarray, wanted: float, seed: int) -> np.ndarray:
+    """A mask of some but not all groups, drawn at random until their sizes add up to about `wanted`."""
+    rng, tries = np.random.default_rng(seed), []
+    for _ in range(DRAWS):
+        held, total = np.zeros(len(sizes), bool), 0
+        for group in rng.permutation(len(sizes))[1:]:
+            if not total or total + sizes[group] / 2 < wanted:
+                held[group], total = True, total + sizes[group]
+        tries.append((abs(total - wanted), held))
+        if tries[-1][0] <= SHARE_TOLERANCE * min(wanted, sizes.sum() - wanted):
+            break
+    return min(tries, key=lambda one: one[0])[1]

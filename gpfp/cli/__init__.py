@@ -7,10 +7,12 @@ so that `--help` starts at once.
 import argparse
 import gc
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from gpfp.core import process
 from gpfp.core.errors import InputError, command_line
 
 COMMANDS = ("simulations", "surveys", "fitting", "maps", "fixes", "evaluation", "reports")
@@ -32,6 +34,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     try:
         options.run(options)
+    except BrokenPipeError:  # whoever read our output, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (InputError, OSError) as error:
         print(f"gpfp: error: {error}", file=sys.stderr)
         return 1
@@ -50,6 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run() -> None:
     """The program. Searching the imports for cycles, while they load and again at exit, would cost a short command
     a tenth of its time."""
+    process.take_over()
     gc.set_threshold(100_000)
     status = main()
     gc.freeze()

@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import sys
 
 from gpfp.cli.parsing import Commands, add_command
 from gpfp.cli.reading import add_reading_options, reading_options
@@ -45,16 +46,17 @@ def add_commands(commands: Commands) -> None:
 def evaluate(options: argparse.Namespace) -> None:
     """Compare fixes with the true positions."""
     from gpfp.analysis.metrics import figures_of, fix_errors
-    from gpfp.core.outputs import check_output, write_csv
+    from gpfp.core.outputs import check_table_output, is_standard_output, write_table
 
     if options.per_scan:
-        check_output(options.per_scan, [options.fixes, options.truth, options.positions])
+        check_table_output(options.per_scan, [options.fixes, options.truth, options.positions])
     figures = figures_of(table := fix_errors(options.fixes, options.truth, **reading_options(options)))
     if figures["without_fix"] == figures["scans"]:
         raise InputError(f"{options.fixes} has no fix")
     if options.per_scan:
-        write_csv(table.round(4), options.per_scan)
+        write_table(table.round(4), options.per_scan)
     if options.json:
-        print(json.dumps({name: None if math.isnan(value) else value for name, value in figures.items()}, indent=2))
+        text = json.dumps({name: None if math.isnan(value) else value for name, value in figures.items()}, indent=2)
     else:
-        print("\n".join(f"{FIGURES[name][0]:<37}{FIGURES[name][1].format(value)}" for name, value in figures.items()))
+        text = "\n".join(f"{FIGURES[name][0]:<37}{FIGURES[name][1].format(value)}" for name, value in figures.items())
+    print(text, file=sys.stderr if options.per_scan and is_standard_output(options.per_scan) else sys.stdout)

@@ -34,10 +34,10 @@ def add_commands(commands: Commands) -> None:
 
 def import_(options: argparse.Namespace) -> None:
     """Take a map that was made elsewhere, such as by a ray tracer."""
-    from gpfp.core.outputs import check_output
+    from gpfp.core.outputs import check_map_output
     from gpfp.mapping.importing import import_map
 
-    check_output(options.out, [options.grid, options.labelled, options.variance])
+    check_map_output(options.out, [options.grid, options.labelled, options.variance])
     source, floor = options.grid, options.noise_floor
     if Path(source).is_dir():
         from gpfp.datasets.city_maps import FLOOR_DB
@@ -57,13 +57,13 @@ def import_(options: argparse.Namespace) -> None:
 
 def predict(options: argparse.Namespace) -> None:
     """Give each AP's mean and variance at some points."""
-    from gpfp.core.outputs import check_output, write_csv
+    from gpfp.core.outputs import check_table_output, write_table
     from gpfp.core.radio_map import load
     from gpfp.mapping import prediction
 
-    check_output(options.out, [options.map, options.points, options.positions])
+    check_table_output(options.out, [options.map, options.points, options.positions])
     table = prediction.predict(load(options.map), options.points, **reading_options(options))
-    write_csv(
+    write_table(
         table if options.split_variance else table.drop(columns=["noise_variance", "survey_variance"]), options.out
     )
     log.info("Wrote %s.", options.out)

@@ -16,4 +16,6 @@ def add_command(commands: Commands, name: str, run: Run) -> argparse.ArgumentPar
 
 
 def add_output(parser: argparse.ArgumentParser, example: str) -> None:
-    parser.add_argument("-o", "--out", required=True, metavar=example, help="the file to write")
+    parser.add_argument(
+        "-o", "--out", required=True, metavar=example, help="the file to write, or - for standard output"
+    )

@@ -17,6 +17,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("world", choices=WORLDS)
     parser.add_argument("--out", required=True, metavar="DIR")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
+    parser.add_argument("--overwrite", action="store_true", help="replace other files of the same names")
     group = parser.add_argument_group("the city")
     group.add_argument("--transmitters", type=int, metavar="N", help="that a scan reports (default: 5)")
     group.add_argument("--assignment", choices=("strongest", "random"), help="which ones (default: strongest)")
@@ -40,5 +41,5 @@ def simulate(options: argparse.Namespace) -> None:
     if options.seed < 0:
         raise InputError(f"the seed must be 0 or more, not {options.seed}")
     simulator = getattr(import_module(f"gpfp.datasets.{options.world}"), f"simulate_{options.world}")
-    paths = simulator(options.seed, **given).write(options.out)
+    paths = simulator(options.seed, **given).write(options.out, options.overwrite)
     logging.getLogger("gpfp").info("Wrote %s in %s.", ", ".join(path.name for path in paths), options.out)

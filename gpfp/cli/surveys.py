@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gpfp.cli.levene import levene_lines
-from gpfp.cli.parsing import Commands, add_command
+from gpfp.cli.parsing import Commands, add_command, add_output
 from gpfp.cli.reading import add_reading_options, reading_options
 from gpfp.core.errors import InputError
 
@@ -23,9 +23,13 @@ def add_commands(commands: Commands) -> None:
     inspecting = add_command(commands, "inspect", inspect)
     inspecting.add_argument("--json", action="store_true", help="print JSON, with every tested AP")
     converting = add_command(commands, "convert", convert)
-    converting.add_argument("-o", "--out", required=True, metavar="OUT.csv", help="the file to write, or OUT.csv.gz")
+    add_output(converting, "OUT.csv")
     for parser in (inspecting, converting):
-        parser.add_argument("survey", metavar="SURVEY", help="a table, or the folder or zip of a published data set")
+        parser.add_argument(
+            "survey",
+            metavar="SURVEY",
+            help="a table, - for standard input, or the folder or zip of a published data set",
+        )
         group = parser.add_argument_group("published data sets")
         group.add_argument("--format", choices=FORMATS, help="which data set it is (default: by its files' names)")
         group.add_argument("--split", choices=("train", "test"), help="which part to read (default: train)")
@@ -35,13 +39,13 @@ def add_commands(commands: Commands) -> None:
 
 def convert(options: argparse.Namespace) -> None:
     """Write any readable survey in the plain layout."""
-    from gpfp.core.outputs import check_output
+    from gpfp.core.outputs import check_table_output
     from gpfp.readers import write_survey
 
     source = Path(options.survey)
     if source.is_dir() or options.format:
         _check_not_published(source, Path(options.out))
-    check_output(options.out, [source, options.positions])
+    check_table_output(options.out, [options.survey, options.positions])
     survey = _read(options)
     write_survey(survey, options.out)
     logging.getLogger("gpfp").info("Wrote %s.", options.out)

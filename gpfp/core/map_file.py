@@ -2,6 +2,7 @@
 
 import io
 import json
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +12,12 @@ import h5py
 import numpy as np
 
 from gpfp.core.errors import InputError
-from gpfp.core.outputs import PathLike, whole_file
+from gpfp.core.outputs import PathLike, check_map_output, whole_file
 
 FORMAT, VERSION = "gpfp radio map", 2
 CHUNK = 2**16
+_SEAL = b"\ngpfp crc32 "
+"""After the end of the HDF5 data come these bytes, and eight hex digits of the checksum of all before them."""
 
 Variable = tuple[str, tuple[str, ...], np.ndarray, str]
 """Name, dimensions, values and units."""
@@ -23,10 +26,11 @@ Variable = tuple[str, tuple[str, ...], np.ndarray, str]
 def write(path: PathLike, variables: Iterable[Variable], description: dict[str, Any]) -> None:
     import h5netcdf  # only writing needs it, and `locate` has to start fast
 
+    check_map_output(path)
     # Built in memory: HDF5 does not survive a full disk.
     image = io.BytesIO()
     with h5netcdf.File(image, "w") as file:
-        file.attrs.update(format=FORMAT, format_version=VERSION, description=json.dumps(description))
+        file.attrs.update(format=FORMAT, format_version=VERSION, description=json.dumps(description), checksum="crc32")
         for name, dimensions, values, units in variables:
             for dimension, size in zip(dimensions, values.shape, strict=True):
                 if dimension not in file.dimensions:
@@ -41,6 +45,8 @@ def write(path: PathLike, variables: Iterable[Variable], description: dict[str, 
             file.create_variable(name, dimensions, dtype, data=values, **options).attrs.update(
                 {"units": units} if units else {}
             )
+    image.seek(0, io.SEEK_END)
+    image.write(_SEAL + b"%08x" % zlib.crc32(image.getbuffer()))
     with whole_file(path) as scratch:
         scratch.write_bytes(image.getbuffer())
 
@@ -53,17 +59,32 @@ def read(path: PathLike) -> Iterator[tuple[h5py.File, dict[str, Any], int]]:
     if not h5py.is_hdf5(path):
         raise InputError(f"{path} is not a gpfp map; make one with gpfp fit or gpfp import")
     try:
+        sealed = _check_seal(path)
         with h5py.File(path, "r", locking=False) as file:
             if _text(file.attrs.get("format")) != FORMAT:
                 raise InputError(f"{path} is not a gpfp map; make one with gpfp fit or gpfp import")
             version = int(np.ravel(file.attrs["format_version"])[0])
             if version > VERSION:
                 raise InputError(f"{path} has format version {version}, newer than this gpfp's {VERSION}; upgrade gpfp")
+            if "checksum" in file.attrs and not sealed:
+                raise ValueError("its checksum is gone")
             yield file, json.loads(_text(file.attrs["description"])), version
     except InputError:
         raise
     except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is cut short or damaged ({error}); copy or fit it again") from error
+
+
+def _check_seal(path: PathLike) -> bool:
+    """Whether the file ends in a checksum. A wrong one is found here, before HDF5 follows any damaged pointer."""
+    checksum, end = 0, Path(path).stat().st_size - len(_SEAL) - 8
+    with Path(path).open("rb") as file:
+        while block := file.read(max(0, min(end - file.tell(), 2**20))):
+            checksum = zlib.crc32(block, checksum)
+        seal = file.read()
+    if seal.startswith(_SEAL) and seal != _SEAL + b"%08x" % checksum:
+        raise ValueError("its checksum is wrong")
+    return seal.startswith(_SEAL)
 
 
 def array(file: h5py.File, name: str) -> np.ndarray:

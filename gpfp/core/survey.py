@@ -31,6 +31,8 @@ class Conventions:
     """Or "negated" if the file left out the minus signs, "db" if it is uncalibrated, or "as-is" on another scale."""
     weakest: float | None = field(default=None, compare=False)
     """The weakest reading, which tells whether -110 in a single later scan can be one."""
+    absence_is_silence: bool = True
+    """False for a log such as WiGLE's, which leaves out networks that were heard, so that absence says nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,8 @@ class Survey:
     conventions: Conventions = field(default_factory=Conventions)
     notes: tuple[str, ...] = ()
     """How the file was read, in sentences for the user."""
+    index: pd.Index | None = None
+    """The index of the DataFrame whose rows these scans are, for their fixes."""
 
     @classmethod
     def from_dense(cls, scans: pd.DataFrame, rss: np.ndarray, aps: Sequence[str]) -> Self:
@@ -86,7 +90,8 @@ class Survey:
         """
         rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows)
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-        return replace(self, scans=self.scans.iloc[rows].reset_index(drop=True), readings=self.readings[rows])
+        scans, index = self.scans.iloc[rows].reset_index(drop=True), None if self.index is None else self.index[rows]
+        return replace(self, scans=scans, readings=self.readings[rows], index=index)
 
     def dense(self) -> np.ndarray:
         """Readings [scans, APs], NaN where an AP was not heard."""

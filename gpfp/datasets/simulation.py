@@ -1,14 +1,17 @@
 """What the simulators give."""
 
+import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from gpfp.core.errors import InputError
 from gpfp.core.floor_map import FloorMap
 from gpfp.core.floor_plan import FloorPlan
-from gpfp.core.outputs import PathLike, write_csv
+from gpfp.core.outputs import PathLike, whole_file, write_table
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.survey import Survey
 from gpfp.readers import write_survey
@@ -20,10 +23,25 @@ class Simulation:
     test: Survey
     true_map: RadioMap
 
-    def write(self, folder: PathLike) -> list[Path]:
-        """The surveys, the true map, and its mean and variance as grids in the plain layout."""
-        folder = Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
+    def write(self, folder: PathLike, overwrite: bool = False) -> list[Path]:
+        """The surveys, the true map, and its mean and variance as grids in the plain layout.
+
+        Args:
+            folder: Where to write them.
+            overwrite: Replace files of the same names that hold something else, as a user's own train.csv would.
+        """
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as drafts:
+            paths = {draft: Path(folder) / draft.name for draft in self._write(Path(drafts))}
+            for draft, path in paths.items():
+                if not overwrite and path.exists() and path.read_bytes() != draft.read_bytes():
+                    raise InputError(f"{path} exists and holds something else; choose another folder, or --overwrite")
+            for draft, path in paths.items():
+                with whole_file(path) as scratch:
+                    shutil.copyfile(draft, scratch)
+        return list(paths.values())
+
+    def _write(self, folder: Path) -> list[Path]:
         paths = [
             folder / name for name in ("train.csv", "test.csv", "true_map.nc", "true_mean.csv", "true_variance.csv")
         ]
@@ -33,7 +51,7 @@ class Simulation:
         floor = self.true_map.floors[0]
         for values, path in zip((floor.mean, floor.variance), paths[3:], strict=True):
             table = pd.DataFrame(np.where(floor.detection > 0, values, np.nan).T, columns=list(self.true_map.aps))
-            write_csv(pd.concat([pd.DataFrame(floor.cells, columns=["x", "y"]), table], axis=1), path)
+            write_table(pd.concat([pd.DataFrame(floor.cells, columns=["x", "y"]), table], axis=1), path)
         return paths
 
 

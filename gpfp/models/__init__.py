@@ -1,30 +1,24 @@
 """The models of RSS over a floor. This is the only package that imports TensorFlow."""
 
-import os
-import sys
-import warnings
+from contextlib import suppress
+
+from gpfp.core import process
 
 
-def _import_gpflow_quietly() -> None:
-    """TensorFlow's C++ writes to file descriptor 2 before it reads its log level, so that is closed for a moment."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    if "tensorflow" not in sys.modules:  # we run a batch on each core; whoever imported it first has set it up
-        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
-    sys.stderr.flush()
-    saved, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    try:
-        os.dup2(null, 2)
-        with warnings.catch_warnings(action="ignore"):
-            import gpflow  # noqa: F401
-            import tensorflow as tf
+def _set_up_tensorflow() -> None:
+    with process.silenced():
+        import tensorflow as tf
 
-            tf.config.list_physical_devices()  # the search for a GPU complains too
-            # It takes the first traces of our several functions for retracing of one.
-            tf.get_logger().addFilter(lambda record: "retracing" not in record.getMessage())
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
-        os.close(null)
+        gpus = tf.config.list_physical_devices("GPU")
+        for gpu in gpus:
+            # It is too late, and not our business, if the caller has used the GPU or has given it a limit.
+            with suppress(RuntimeError, ValueError):
+                tf.config.experimental.set_memory_growth(gpu, True)
+        if gpus:  # TF32 keeps three digits, too few for the products around a Cholesky factor
+            tf.config.experimental.enable_tensor_float_32_execution(False)
+        import gpflow  # noqa: F401
+    if process.is_ours():  # it takes the first traces of our several functions for retracing of one
+        tf.get_logger().addFilter(lambda record: "retracing" not in record.getMessage())
 
 
-_import_gpflow_quietly()
+_set_up_tensorflow()

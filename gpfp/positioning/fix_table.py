@@ -32,7 +32,10 @@ def fix_table(
     reason = np.select(
         [known + unknown == 0, known == 0, fixes.floor_index < 0], [NOTHING_HEARD, NO_KNOWN_AP, RULED_OUT], doubts
     )
-    return pd.DataFrame(columns | {"aps_used": known, "aps_unknown": unknown, "status": np.array(STATUSES)[reason]})
+    columns |= {"aps_used": known, "aps_unknown": unknown, "status": np.array(STATUSES)[reason]}
+    if conventions.scale != 1:  # so that `evaluate` reads the truth as the survey was read
+        columns["survey_scale"] = conventions.scale
+    return pd.DataFrame(columns, index=scans.index)
 
 
 def label_columns(floor_labels: pd.DataFrame) -> dict[str, pd.api.extensions.ExtensionArray]:

@@ -31,7 +31,7 @@ class ScanColumns:
     def read(self, part: Part) -> Columns:
         columns = {"line": part.lines}
         for role, column in self.roles.items():
-            if role in (*COORDINATES, "radius90"):
+            if role in (*COORDINATES, "radius90", "survey_scale"):
                 columns[role] = part.numbers(column)
             elif role in LABELS:
                 columns[role] = part.labels(column)

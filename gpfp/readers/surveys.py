@@ -82,7 +82,11 @@ def read_scans(source: Source, like: Conventions | None = None, **options: Any) 
     ('ap_1', 'ap_2')
     """
     settings = Options.checked(options)
-    return source if isinstance(source, Survey) else _told(_read(source, like, settings, positioned=False))
+    if isinstance(source, Survey):  # whoever holds a Survey lines its fixes up with its `scans`
+        return source if source.index is None else replace(source, index=None)
+    survey = _told(_read(source, like, settings, positioned=False))
+    row_a_scan = isinstance(source, pd.DataFrame) and len(source) == len(survey)
+    return replace(survey, index=source.index) if row_a_scan else survey
 
 
 def read_points(source: Source, like: Conventions | None = None, **options: Any) -> pd.DataFrame:
@@ -98,8 +102,10 @@ def read_points(source: Source, like: Conventions | None = None, **options: Any)
     if settings.positions is not None:
         return read_points(read_scans(source, like, **options))
     columns, frame, table, layout = _read_points(source, like, settings)
+    # Fixes are in metres, and say what a unit was in the files of their survey.
+    scale = np.fmax.reduce(columns.get("survey_scale", []), initial=0) or frame.scale
     points = _as_frame(columns)
-    points.attrs["conventions"] = Conventions(origin=frame.origin, scale=frame.scale)
+    points.attrs["conventions"] = Conventions(origin=frame.origin, scale=float(scale))
     _log(_notes(table, [counted(len(points), "point"), frame.account, *_roles_account(layout)]))
     return points
 

@@ -32,11 +32,11 @@ def open_table(source: Any, options: Options) -> Iterator[Table]:
         return
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"expected a file name or a DataFrame, not {type(source).__name__}")
-    path, name = Path(source), str(source)
+    path, name = Path(source), "standard input" if source == "-" else str(source)
     if path.is_dir():
         raise InputError(f"{name} is a folder; give a file, or use gpfp convert --format for a published data set")
     try:
-        with path.open("rb", buffering=_ENCODING_SAMPLE) as file:
+        with open(0 if source == "-" else path, "rb", _ENCODING_SAMPLE, closefd=source != "-") as file:
             yield _file_table(file, name, options)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{name} is a damaged or cut-off gzip file: {error}") from None

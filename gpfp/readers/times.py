@@ -127,12 +127,17 @@ def to_seconds(time: Any, name: str = "") -> float:
 
 
 def _in_seconds(values: np.ndarray, unit: str) -> np.ndarray:
-    if unit == "digits":  # YYYYMMDDhhmmss, and perhaps a fraction
-        digits = pd.Series(values).astype("str").str.replace(".", "").str.strip().str.ljust(15, "0")
-        return _seconds(pd.Index(pd.to_datetime(digits, format="%Y%m%d%H%M%S%f", errors="coerce")))
+    if unit == "digits":
+        return from_digits(pd.Series(values))
     if unit == "days":
         return np.round((values - _SPREADSHEET_DAY_OF_1970) * 86400, 3)
     return values / _PER_SECOND[unit]
+
+
+def from_digits(cells: pd.Series) -> np.ndarray:
+    """Seconds from YYYYMMDDhhmmss with any further digits as a fraction."""
+    digits = cells.astype("str").str.replace(".", "").str.strip().str.ljust(15, "0")
+    return _seconds(pd.Index(pd.to_datetime(digits, format="%Y%m%d%H%M%S%f", errors="coerce")))
 
 
 def _seconds(times: pd.Index) -> np.ndarray:

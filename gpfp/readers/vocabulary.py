@@ -73,6 +73,7 @@ ROLES = {
     "date": ["date|datum|fecha"],
     "id": ["id", f"(?:scan|fingerprint|fp){_ID}", f"(?:sample|measurement|observation|query){_ID}"],
     "radius90": ["radius90"],
+    "survey_scale": ["surveyscale"],
 }
 COORDINATES = ("x", "y", "latitude", "longitude")
 LABELS = ("id", "floor", "building", "device", "walker", "trajectory")

@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import gpfp
-from gpfp.core.outputs import whole_file, write_csv
+from gpfp.core.outputs import whole_file, write_table
 
 SAVED = Path(__file__).parents[1] / "maps"
 
@@ -118,5 +118,5 @@ def test_an_interrupted_write_leaves_the_earlier_file(tmp_path):
 
 
 def test_text_is_never_written_as_a_formula(tmp_path):
-    write_csv(pd.DataFrame({"=a": [-1.5, 2], "b": ["@SUM(A1)", "-1"]}), tmp_path / "out.csv")
+    write_table(pd.DataFrame({"=a": [-1.5, 2], "b": ["@SUM(A1)", "-1"]}), tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text().split() == ["'=a,b", "-1.5,'@SUM(A1)", "2.0,-1"]

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import gpfp
+from gpfp.mapping.cluster import on_cluster
 
 pytestmark = pytest.mark.slow
 
@@ -44,3 +45,18 @@ def test_a_cluster_fits_the_same_map_also_when_a_worker_is_killed(client, buildi
     assert killed
     assert_same(disturbed, local)
     assert_same(gpfp.fit(table, scheduler=client), local)
+
+
+@pytest.mark.parametrize(("loss", "message"), [("scheduler", "no longer answers"), ("workers", "no workers for")])
+def test_a_cluster_that_goes_away_gives_one_error(client, monkeypatch, loss, message):
+    monkeypatch.setattr("gpfp.mapping.cluster.WORKERLESS_SECONDS", 1)
+    monkeypatch.setattr("gpfp.mapping.cluster.ANSWER_SECONDS", 2)
+    results = on_cluster(time.sleep, [0, 5, 5, 5, 5], client.scheduler.address)
+    next(results)
+    if loss == "workers":
+        client.cluster.scale(0)
+    else:
+        client.close()
+        client.cluster.sync(client.cluster.scheduler.close)
+    with pytest.raises(gpfp.InputError, match=message):
+        list(results)
