@@ -19,7 +19,7 @@ from experiments.priors_paper.report import markdown
 from experiments.priors_paper.tables import TABLES, Table
 from gpfp.core.calibration import Mismatch
 from gpfp.core.errors import InputError
-from gpfp.core.outputs import check_output, write_csv
+from gpfp.core.outputs import check_output, write_table
 from gpfp.datasets.city_maps import FLOOR_DB, RANGE_DB, WHITE, City
 from gpfp.datasets.city_scans import CityScans, draw_scans
 
@@ -158,7 +158,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         rows.extend(measure(table, cities, options.coarsen, options.steps, options.scans))
     results = pd.DataFrame(rows)
     if options.csv:
-        write_csv(results, options.csv)
+        write_table(results, options.csv)
     print(markdown(results))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import gpfp
-from gpfp.core.outputs import write_csv
+from gpfp.core.outputs import write_table
 
 WIDTH, DEPTH, STOREY, STOREYS = 100.0, 50.0, 4.0, 5
 SENSITIVITY_DBM, TEST_SHARE = -88.0, 0.02
@@ -54,8 +54,8 @@ def scaling(folder: Path) -> pd.DataFrame:
     for smaller in (None, *FULL):
         size = {name: value // (10 if name == smaller else 1) for name, value in FULL.items()}
         floors, aps, scans = size.values()
-        write_csv(campus(floors, aps, scans, 1), train)
-        write_csv(campus(floors, aps, int(scans * TEST_SHARE), 2), test)
+        write_table(campus(floors, aps, scans, 1), train)
+        write_table(campus(floors, aps, int(scans * TEST_SHARE), 2), test)
         fit, locate = _command("fit", train, "-o", radio_map), _command("locate", radio_map, test, "-o", fixes)
         figures = dict(zip(("fit s", "fit GB", "locate s", "locate GB"), (*fit, *locate), strict=True))
         rows.append(size | figures | {"error": gpfp.evaluate(fixes, test)["mean"]})

@@ -100,3 +100,8 @@ def fit_maps(
     jobs = [Job([floors[n] for n in np.flatnonzero(job_of == job)], *shared) for job in np.unique(job_of)]
     results = map(fit_floors, jobs) if scheduler is None else on_cluster(fit_floors, jobs, scheduler)
     return [floor for job in with_progress(results, "Fitting", len(jobs)) for floor in job]
+
+
+def drift_variance(maps: list[list[FloorMap]]) -> float:
+    """The variance that the floors' models allow for another day and phone, in dB²."""
+    return float(np.median([floor[0].parameters.get("drift", 0.0) for floor in maps]))
