@@ -34,13 +34,13 @@ def add_commands(commands: Commands) -> None:
 
 def fit(options: argparse.Namespace) -> None:
     """Fit radio maps for all APs and floors of a survey."""
-    from gpfp.core.outputs import check_output, write_csv
+    from gpfp.core.outputs import check_map_output, check_table_output, write_table
     from gpfp.mapping import fitting, prediction
     from gpfp.readers import read_survey
 
-    check_output(options.out, inputs := [options.survey, options.positions, *plan_files(options).values()])
+    check_map_output(options.out, inputs := [options.survey, options.positions, *plan_files(options).values()])
     if options.hyperparameters:
-        check_output(options.hyperparameters, inputs)
+        check_table_output(options.hyperparameters, inputs)
         if Path(options.hyperparameters).resolve() == Path(options.out).resolve():
             raise InputError("the map and the hyperparameters each need a file name of their own")
     survey = read_survey(options.survey, **reading_options(options))
@@ -59,5 +59,5 @@ def fit(options: argparse.Namespace) -> None:
     )
     radio_map.save(options.out)
     if options.hyperparameters:
-        write_csv(prediction.hyperparameters(radio_map), options.hyperparameters)
+        write_table(prediction.hyperparameters(radio_map), options.hyperparameters)
     log.info("Wrote %s.", " and ".join(filter(None, [options.out, options.hyperparameters])))

@@ -67,16 +67,16 @@ def knn(options: argparse.Namespace) -> None:
 
 
 def _check(options: argparse.Namespace, priors: list[str]) -> None:
-    from gpfp.core.outputs import check_output
+    from gpfp.core.outputs import check_table_output
 
     masks = [prior.partition(":")[2] for prior in priors]
-    check_output(options.out, [options.map, options.scans, options.positions, *masks])
+    check_table_output(options.out, [options.map, options.scans, options.positions, *masks])
 
 
 def _write(fixes: "pd.DataFrame", path: str) -> None:
-    from gpfp.core.outputs import write_csv
+    from gpfp.core.outputs import write_table
 
-    write_csv(fixes.round(DECIMALS), path)
+    write_table(fixes.round(DECIMALS), path)
     counts = ", ".join(f"{count:,} {status}" for status, count in fixes["status"].value_counts().items())
     unknown = fixes["aps_unknown"].sum()
     log.info("Wrote %s: %s.%s", path, counts, f" Ignored {unknown:,} readings of unknown APs." if unknown else "")

@@ -53,6 +53,8 @@ class RadioMap:
     """Whether the map was made elsewhere. It then has no survey, and a scan may report only some transmitters."""
     model_object: Any = None
     """The model that fitted the map. It is not saved: a loaded map has `settings.recipe` in its place."""
+    drift_variance: float = 0.0
+    """The part of the noise variance that another day and phone add, in dB²."""
 
     def __repr__(self) -> str:
         cells = self.cell_starts[-1]
@@ -141,7 +143,7 @@ class RadioMap:
             path: The file to write, usually ending in .nc.
         """
         extras = [_extras(floor) for floor in self.floors]
-        description = {name: getattr(self, name) for name in ("cell", "spacing", "weak", "gain_variance", "imported")}
+        description = {name: getattr(self, name) for name in _NUMBERS}
         description |= {name: (part := getattr(self, name)) and asdict(part) for name in _PARTS}
         description["floors"] = [floor.label for floor in self.floors]
         description["shapes"] = [{name: array.shape for name, array in extra.items()} for extra in extras]
@@ -195,6 +197,7 @@ class RadioMap:
             return migration.migrated(cls(aps, floors, twins=twins, **description), version)
 
 
+_NUMBERS = "cell", "spacing", "weak", "gain_variance", "drift_variance", "imported"
 _PARTS = {
     "settings": Settings,
     "calibration": Calibration,

@@ -89,6 +89,7 @@ def fit(
         conventions=scans.conventions,
         tuning=tuning,
         model_object=model,
+        drift_variance=stages.drift_variance(maps),
     )
     fold_maps = {number: maps[number][1:] for number in folds.floors}
     trials = held_out_trials(radio_map, scans, layout.point_xy, folds, fold_maps)

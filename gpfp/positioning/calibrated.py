@@ -144,7 +144,7 @@ class Calibrated(Likelihood):
                     2 * self.usual_variance,
                 )
             mean -= np.float32(self.map.weak)
-            own = np.maximum(noise - np.float32(self.map.gain_variance), 0)
+            own = np.maximum(noise - np.float32(self.map.gain_variance + self.map.drift_variance), 0)
             variance = own + tuning.survey_weight * (total - noise) + tuning.least_variance
             log_heard = np.log(rate + tuning.stray_rate) - np.log(variance) / 2
             tables[:, rows] = 1 / variance, mean / variance, mean**2 / variance, log_heard

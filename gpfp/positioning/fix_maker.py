@@ -71,9 +71,5 @@ class FixMaker:
                 cells = floor.cells[floor.area > 0]
                 xy[row] = cells[np.square(cells - xy[row]).sum(axis=1).argmin()]
         fixes.xy[scans], fixes.spread[scans] = xy, spread
-        if radius is None:
-            fixes.at_point[scans] = cloud.total(cloud.weight * (floor.area[cloud.cell] == 0)) / cloud.total(
-                cloud.weight
-            )
-        else:
+        if radius is not None:
             fixes.radius[scans] = radius

@@ -1,0 +1,108 @@
+"""The nodes that a walker moves between: squares of a map's cells, as coarse as its accuracy allows."""
+
+import re
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from gpfp.core.floor_plan import FloorPlan
+from gpfp.core.repeats import distinct_rows
+from gpfp.positioning.positioner import Positioner
+
+EAST, WEST, NORTH, SOUTH, UP, DOWN = range(6)
+NODES_AN_ERROR = 3
+"""Nodes are about this many to the map's usual error."""
+LEAST_PRIOR = -25.0
+"""In nats below the best node. It keeps a belief's ratios within float32."""
+DETOURS = (0, -0.2, 0.2, -0.4, 0.4)
+"""A way to the next node may bend aside by these shares of the pitch, to find a door."""
+
+
+class Lattice:
+    """All floors' N nodes, one floor after the other."""
+
+    def __init__(self, positioner: Positioner) -> None:
+        radio_map = positioner.map
+        usual_error = radio_map.calibration.held_out.get("median_error", 0)
+        has_walls = any(floor.plan for floor in radio_map.floors)
+        import os
+        stride = 1 if has_walls else max(1, round(usual_error / float(os.environ.get("NE",NODES_AN_ERROR)) / radio_map.cell))
+        self.pitch = stride * np.array(radio_map.pitch)
+        """[2] metres from node to node, along x and y."""
+        self.place_priors = [
+            given + own for given, own in zip(positioner.given_priors, positioner.own_priors, strict=True)
+        ]
+        """For each floor, [places] the log of the whole static prior."""
+        self.node_of_place: list[np.ndarray] = []
+        """For each floor, [places] counted from the floor's first node."""
+        self.place_shares: list[np.ndarray] = []
+        """For each floor, [places] each one's share of its node's prior."""
+        corner, centres, priors = radio_map.all_cells()[0].min(axis=0), [], []
+        best = max(prior.max() for prior in self.place_priors)
+        for floor, places, log_prior in zip(radio_map.floors, positioner.places.floors, self.place_priors, strict=True):
+            squares, node = distinct_rows(np.round((floor.cells - corner) / radio_map.pitch) // stride)
+            centres.append(corner + (squares * stride + (stride - 1) / 2) * radio_map.pitch)
+            weight = np.exp(np.maximum(log_prior - best, LEAST_PRIOR), dtype=float) * (log_prior > -np.inf)
+            # Survey points and the outskirts are no part of the way: they go with their nearest cell.
+            priors.append(np.bincount(node, weight[: len(node)]))
+            node = np.append(node, node[KDTree(floor.cells).query(places.cells[len(node) :])[1]])
+            self.node_of_place.append(node)
+            self.place_shares.append((weight / (np.bincount(node, weight)[node] + 1e-300)).astype(np.float32))
+        self.starts = np.cumsum([0, *map(len, centres)])
+        """[floors + 1] each floor's first node."""
+        self.prior = np.concatenate(priors) / sum(prior.sum() for prior in priors)
+        """[N] sums to 1."""
+        self.neighbours = np.full((len(self.prior), 6), -1, np.int32)
+        """[N, 6] the next node each way, or -1 if there is none or a wall is between."""
+        trees = [KDTree(xy / self.pitch) for xy in centres]
+        for number, floor in enumerate(radio_map.floors):
+            for way, step in ((EAST, np.array([1, 0])), (NORTH, np.array([0, 1]))):
+                here, there = _matches(trees[number].data + step, trees[number])
+                if floor.plan is not None:
+                    passable = _passable(floor.plan, centres[number][here], step * self.pitch)
+                    here, there = here[passable], there[passable]
+                self._join(self.starts[number] + here, self.starts[number] + there, way)
+        for lower, upper in _storeys([floor.label for floor in radio_map.floors]):
+            here, there = _matches(trees[lower].data, trees[upper])
+            self._join(self.starts[lower] + here, self.starts[upper] + there, UP)
+        ahead = np.where(self.neighbours >= 0, self.prior[self.neighbours], 0)
+        self.acceptance = np.minimum(ahead / (self.prior[:, None] + 1e-300), 1).astype(np.float32)
+        """[N, 6] the chance that a hop is made, by Metropolis's rule. So walking leaves the prior as it is."""
+
+    def _join(self, here: np.ndarray, there: np.ndarray, way: int) -> None:
+        allowed = (self.prior[here] > 0) & (self.prior[there] > 0)
+        here, there = here[allowed], there[allowed]
+        self.neighbours[here, way], self.neighbours[there, way + 1] = there, here
+
+
+def _matches(wanted: np.ndarray, tree: KDTree) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of `wanted` that the tree has, and its numbers for them."""
+    found = tree.query(wanted, distance_upper_bound=0.25)[1]
+    return np.flatnonzero(found < tree.n), found[found < tree.n]
+
+
+def _passable(plan: FloorPlan, starts: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """[n] whether one can take this step from each start."""
+    shares = np.linspace(0, 1, int(4 * step.max() / plan.resolution) + 3)[1:-1]
+    passable = np.zeros(len(starts), bool)
+    for detour in DETOURS:
+        rows = np.flatnonzero(~passable)
+        for share in shares:
+            aside = detour * min(1, 4 * share, 4 - 4 * share) * step[::-1]
+            rows = rows[plan.is_free(starts[rows] + share * step + aside)]
+        passable[rows] = True
+    return passable
+
+
+def _storeys(labels: list[dict[str, Any]]) -> list[tuple[int, int]]:
+    """The pairs of floor indices that lie one above the other. B2 is below B1, and a name without a number is 0."""
+
+    def height(number: int) -> tuple[str, float]:
+        name = str(labels[number].get("floor"))
+        digits = re.search(r"-?\d+(\.\d+)?", name)
+        storey = float(digits[0]) if digits else 0.0
+        return str(labels[number].get("building")), -abs(storey) if name.upper().startswith("B") else storey
+
+    return [(a, b) for a, b in pairwise(sorted(range(len(labels)), key=height)) if height(a)[0] == height(b)[0]]
