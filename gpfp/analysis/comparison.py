@@ -1,19 +1,27 @@
-"""Models side by side on one survey: fit each once, then score readings, fixes and tracks on the same test scans."""
+"""Models side by side on one survey: fit each, then score readings, fixes and tracks on the same test scans."""
 
 import logging
+import math
+import os
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from gpfp.analysis.controls import Pair, controls_of, pair_of
 from gpfp.analysis.knn_tuning import KnnSetting, tune_knn
-from gpfp.analysis.levene import levene_table
-from gpfp.analysis.metrics import evaluate, fix_errors
-from gpfp.analysis.reliability import as_read, score_posteriors, score_readings, with_variance
-from gpfp.calibration.holdout import Groups, scan_groups, split
+from gpfp.analysis.levene import tested
+from gpfp.analysis.levene_groups import Grouped, grouped_readings
+from gpfp.analysis.metrics import figures_of, fix_errors
+from gpfp.analysis.reliability import MOST_POSTERIORS, as_read, posterior_scores, score_readings, with_variance
+from gpfp.calibration.holdout import POINTS, Groups, fold_numbers, scan_groups
+from gpfp.core.choices import check_count
 from gpfp.core.errors import InputError
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.survey import Survey
@@ -34,6 +42,8 @@ COMPARED = ("gp", "dgp", "hgp")
 FLAT, KNN = "flat", "kNN"
 RULES = {"default": ("calibrated", "median"), "paper": ("gaussian", "map")}
 """The likelihood and estimator of `gpfp locate`, and of the DGP paper's equation 4."""
+FOLDS, ENOUGH_GROUPS = 5, 150
+"""Cross-validation stops once it has held out so many points or walks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +57,8 @@ class Outcome:
 
     @classmethod
     def of(cls, fixes: pd.DataFrame, test: Survey, posteriors: pd.DataFrame | None = None) -> "Outcome":
-        return cls(fixes, fix_errors(as_read(fixes), test)["error"], evaluate(as_read(fixes), test), posteriors)
+        table = fix_errors(as_read(fixes), test)
+        return cls(fixes, table["error"], figures_of(table), posteriors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,17 +67,25 @@ class Comparison:
 
     train: Survey
     test: Survey
-    held_out: bool
-    """Whether the test scans were split from the survey."""
+    files: tuple[str | None, str | None]
+    """The names of the two, where they were files."""
+    folds: int
+    """How many folds of the survey make up the test scans; 0 if those were given."""
     groups: Groups
     """Of the test scans."""
     maps: dict[str, RadioMap]
+    """Fitted to all of `train`."""
     fit_seconds: dict[str, float]
+    """Of each model and control, over all its fits."""
     knn_setting: KnnSetting
     levene: pd.DataFrame
+    levene_groups: Grouped
     seed: int
-    readings: dict[str, pd.DataFrame] = field(default_factory=dict)
-    outcomes: dict[str, dict[str, Outcome]] = field(default_factory=dict)
+    pair: Pair | None
+    readings: dict[str, pd.DataFrame]
+    controls: dict[str, pd.DataFrame]
+    """As `readings`, for the deep GP's matched controls."""
+    outcomes: dict[str, dict[str, Outcome]]
     """By rule ("default", "paper", and "track" if the test scans are walks), then by method."""
 
     def __repr__(self) -> str:
@@ -85,17 +104,20 @@ def compare(
     cell: float | None = None,
     seed: int = 0,
     floor_plan: Plans = None,
+    controls: bool = True,
     **reading: Any,
 ) -> Comparison:
     """Fit several models and score them on the same scans, with a flat variance and a tuned kNN beside them.
 
     Args:
         train: The survey: a path, a DataFrame or a Survey.
-        test: Scans with their true positions. Without them, a fifth of the survey's points or walks are held out.
+        test: Scans with their true positions. Without them, the survey is cross-validated by whole points or walks.
         models: Models or their names, as in `fit`. A dict gives each the name under which it is reported.
         cell: The side of a grid cell in metres, for all the maps.
-        seed: Decides the split, the fits and the bootstrap.
+        seed: Decides the folds, the fits and the bootstrap.
         floor_plan: As in `fit`.
+        controls: Whether a deep GP that is compared with a GP is also fitted without its hidden layer, its varying
+            noise and both, which tells what its gain is owed to.
         **reading: The options of `read_survey`.
 
     >>> import gpflow
@@ -103,42 +125,143 @@ def compare(
     >>> list(result.table().index)
     ['rough', 'smooth', 'flat', 'kNN']
     """
+    check_count("the seed", seed, 0)
     survey = read_survey(train, **reading)
-    training, testing = (
-        split(survey, seed=seed) if test is None else (survey, read_survey(test, survey.conventions, **reading))
+    if test is None:
+        trials, testing, groups = _cross_validation(survey, seed)
+    else:
+        _check_test(survey, testing := read_survey(test, survey.conventions, **reading))
+        trials, groups = [(survey, testing)], scan_groups(testing)
+    fitter = _Fitter(
+        {"cell": cell, "seed": seed, "floor_plan": read_plans(floor_plan, survey.conventions)}, defaultdict(float)
     )
-    _check_test(training, testing)
-    maps, seconds, plans, named = {}, {}, read_plans(floor_plan, survey.conventions), _named(models)
-    for number, (name, model) in enumerate(named.items(), 1):
-        log.info("Fitting %s (%d of %d)...", name, number, len(named))
-        start = time.perf_counter()
-        maps[name] = fit(training, model, cell=cell, seed=seed, floor_plan=plans)
-        seconds[name] = time.perf_counter() - start
-    return assess(maps, seconds, training, testing, test is None, seed)
-
-
-def assess(
-    maps: dict[str, RadioMap], seconds: dict[str, float], train: Survey, test: Survey, held_out: bool, seed: int
-) -> Comparison:
-    """Score maps that were fitted to `train` on one grid."""
+    pair = pair_of(named := _named(models), controls)
+    maps = fitter.maps(survey, named)
+    # A fold's maps get the cells of the whole survey's, which they stand for.
+    fitter.choices["cell"] = next(iter(maps.values())).cell
     log.info("Tuning kNN on the training scans...")
-    setting, groups, source = tune_knn(train, seed), scan_groups(test), flat_source(maps)
-    result = Comparison(train, test, held_out, groups, maps, seconds, setting, levene_table(train), seed)
-    flat = flattened(maps[source])
+    setting, parts = tune_knn(survey, seed), []
+    for number, (training, held) in enumerate(trials, 1):
+        fold = f" without fold {number} of {len(trials)}" if test is None else ""
+        fitted = fitter.maps(training, named, fold) if test is None else maps
+        part = _scores(fitted, flat_source(maps), held, groups.kind != POINTS, MOST_POSTERIORS // len(trials), seed)
+        part["default", KNN] = part["paper", KNN] = knn(training, held, *setting)
+        for name, model in controls_of(pair, named).items():
+            control = fitter.maps(training, {name: model}, fold, calibrate=False)[name]
+            part["controls", name] = score_readings(control, held)
+        parts.append(part)
+    tables = _joined(parts, [len(held) for _, held in trials])
+    outcomes = {
+        rule: {
+            name: Outcome.of(fixes, testing, tables.get(f"{rule} posteriors", {}).get(name))
+            for name, fixes in tables[rule].items()
+        }
+        for rule in (*RULES, "track")
+        if rule in tables
+    }
+    return Comparison(
+        train=survey,
+        test=testing,
+        files=file_names(train, test),
+        folds=len(trials) if test is None else 0,
+        groups=groups,
+        maps=maps,
+        fit_seconds=dict(fitter.seconds),
+        knn_setting=setting,
+        levene=tested(survey, grouped := grouped_readings(survey)),
+        levene_groups=grouped,
+        seed=seed,
+        pair=pair,
+        readings=tables["readings"],
+        controls=tables.get("controls", {}),
+        outcomes=outcomes,
+    )
+
+
+def file_names(train: Source, test: Source | None) -> tuple[str | None, str | None]:
+    """With their folders, since many surveys are called train.csv; but no more, since a report is passed on."""
+    first, second = (
+        "/".join(Path(source).parts[-2:]).replace("//", "/") if isinstance(source, str | os.PathLike) else None
+        for source in (train, test)
+    )
+    return first, second
+
+
+class _Fitter(NamedTuple):
+    choices: dict[str, Any]
+    seconds: defaultdict[str, float]
+
+    def maps(self, survey: Survey, models: "dict[str, Model]", fold: str = "", **more: Any) -> dict[str, RadioMap]:
+        maps = {}
+        for name, model in models.items():
+            log.info("Fitting %s%s...", name, fold)
+            start = time.perf_counter()
+            with _without_summary(bool(fold or more)):
+                maps[name] = fit(survey, model, **self.choices, **more)
+            self.seconds[name] += time.perf_counter() - start
+        return maps
+
+
+@contextmanager
+def _without_summary(hidden: bool) -> Iterator[None]:
+    """What `fit` says of a fold's map or of a control is not about the maps that the user gets."""
+
+    def shown(record: logging.LogRecord) -> bool:
+        return not hidden or record.levelno > logging.INFO
+
+    log.addFilter(shown)
+    try:
+        yield
+    finally:
+        log.removeFilter(shown)
+
+
+def _cross_validation(survey: Survey, seed: int) -> tuple[list[tuple[Survey, Survey]], Survey, Groups]:
+    """Each fold's training and test scans; and all the test scans, fold after fold, with their groups."""
+    groups, floor_index = scan_groups(survey), survey.floors()[0]
+    number, folds = fold_numbers(groups, FOLDS, seed), []
+    for fold in range(min(FOLDS, math.ceil(FOLDS * ENOUGH_GROUPS / groups.size))):
+        # A floor is never held out whole, since no map could know it.
+        held = (number == fold) & np.isin(floor_index, floor_index[(number != fold) & (survey.heard_counts > 0)])
+        if np.isin(survey.readings[held].indices, survey.readings[~held].indices).any():
+            folds.append(held)
+    if not folds:
+        raise InputError("the survey is too small for any point to be held out; give test scans")
+    rows = np.concatenate([np.flatnonzero(held) for held in folds])
+    trials = [(survey.take(~held), survey.take(held)) for held in folds]
+    return trials, survey.take(rows), Groups(pd.factorize(groups.number[rows])[0], groups.kind)
+
+
+def _scores(
+    maps: dict[str, RadioMap], source: str, test: Survey, walks: bool, most_posteriors: int, seed: int
+) -> dict[tuple[str, str], pd.DataFrame]:
+    """Tables of readings, fixes and posteriors, by their kind and method. "flat" takes the means of `source`."""
+    log.info("Scoring...")
+    flat, tables = flattened(maps[source]), {}
     for name, radio_map in (maps | {FLAT: flat}).items():
-        log.info("Scoring %s...", name)
         if name == FLAT:
-            result.readings[name] = with_variance(result.readings[source], float(flat.floors[0].variance[0, 0]))
+            tables["readings", name] = with_variance(tables["readings", source], float(flat.floors[0].variance[0, 0]))
         else:
-            result.readings[name] = score_readings(radio_map, test)
+            tables["readings", name] = score_readings(radio_map, test)
         for rule, choices in RULES.items():
             positioner = Positioner(radio_map, *choices)
-            outcome = Outcome.of(positioner.locate(test), test, score_posteriors(positioner, test, seed))
-            result.outcomes.setdefault(rule, {})[name] = outcome
-        if groups.kind != "points":
-            result.outcomes.setdefault("track", {})[name] = Outcome.of(track(radio_map, test), test)
-    result.outcomes["default"][KNN] = result.outcomes["paper"][KNN] = Outcome.of(knn(train, test, *setting), test)
-    return result
+            tables[rule, name] = fixes = positioner.locate(test)
+            tables[f"{rule} posteriors", name] = posterior_scores(positioner, test, seed, most_posteriors, fixes)
+        if walks:
+            tables["track", name] = track(radio_map, test)
+    return tables
+
+
+def _joined(parts: list[dict[tuple[str, str], pd.DataFrame]], sizes: list[int]) -> dict[str, dict[str, pd.DataFrame]]:
+    """The folds' tables end to end, with their scans numbered through."""
+    tables: dict[str, dict[str, pd.DataFrame]] = {}
+    for kind, name in parts[0]:
+        pieces = [part[kind, name] for part in parts]
+        if "scan" in pieces[0]:
+            starts = np.cumsum([0, *sizes[:-1]])
+            pieces = [piece.assign(scan=piece["scan"] + start) for piece, start in zip(pieces, starts, strict=True)]
+        tables.setdefault(kind, {})[name] = pd.concat(pieces, ignore_index=True)
+    return tables
 
 
 def flat_source(maps: dict[str, RadioMap]) -> str:

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
+from scipy.spatial import KDTree
 
 from gpfp.analysis.metrics import reading_scores
 from gpfp.core.errors import InputError
 from gpfp.core.outputs import PathLike
+from gpfp.core.parallel import in_threads
 from gpfp.core.radio_map import RadioMap, as_map
 from gpfp.core.survey import Survey
 from gpfp.mapping.prediction import on_grid
@@ -88,31 +90,41 @@ def score_posteriors(
     ['scan', 'claim', 'log_density']
     """
     positioner = positioner if isinstance(positioner, Positioner) else Positioner(positioner)
+    return posterior_scores(
+        positioner, read_survey(scans, positioner.map.conventions, **reading), seed, MOST_POSTERIORS
+    )
+
+
+def posterior_scores(
+    positioner: Positioner, scans: Survey, seed: int, most: int, fixes: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """As `score_posteriors`. `fixes` are the positioner's for these scans, if they are at hand."""
     radio_map, random = positioner.map, np.random.default_rng(seed)
-    scans = read_survey(scans, radio_map.conventions, **reading)
     floor_index = on_mapped_floors(radio_map, scans)
-    rows = np.sort(random.permutation(np.flatnonzero(floor_index >= 0))[:MOST_POSTERIORS])
-    heard, truth, floor_index = positioner.read(scans.take(rows))[1], scans.xy[rows], floor_index[rows]
-    cells = np.concatenate([floor.cells for floor in radio_map.floors]) @ [1, 1j]
-    starts = radio_map.cell_starts
-    scores = np.full((len(rows), 2), np.nan)
-    for chunk in positioner.chunks(heard):
-        blocks = positioner.log_posterior(heard.take(chunk))
-        logs = np.log(positioner.on_cells(blocks, len(chunk)) + 1e-300)
-        for row, fix, log in zip(
-            chunk, positioner.fix_maker.from_blocks(blocks, len(chunk)).xy @ [1, 1j], logs, strict=True
-        ):
-            if np.isnan(fix):
-                continue
-            first, last = starts[floor_index[row] : floor_index[row] + 2]
-            true_cell = first + np.abs(cells[first:last] - truth[row] @ [1, 1j]).argmin()
-            possible = np.flatnonzero(log > log.max() - 20)
-            weight = np.exp(log[possible] - log.max())
-            beyond = (np.abs(cells[possible] - fix) - np.abs(cells[true_cell] - fix)).round(6)
-            # Cells at just the truth's distance count by a random share, or a coarse grid would bend the curve.
-            nearer = weight[beyond < 0].sum() + random.random() * weight[beyond == 0].sum()
-            scores[row] = nearer / weight.sum(), log[true_cell] - log.max() - np.log(weight.sum() * radio_map.cell**2)
-    return pd.DataFrame({"scan": rows, "claim": scores[:, 0], "log_density": scores[:, 1]}).dropna()
+    rows = np.sort(random.permutation(np.flatnonzero(floor_index >= 0))[:most])
+    heard, floor_index, luck = positioner.read(scans.take(rows))[1], floor_index[rows], random.random(len(rows))
+    found = positioner.fixes(heard).xy if fixes is None else fixes[["x", "y"]].to_numpy(float)[rows]
+    cells, starts = radio_map.all_cells()[0], radio_map.cell_starts
+    true_cell = np.zeros(len(rows), int)
+    for number in np.unique(floor_index):
+        here = floor_index == number
+        true_cell[here] = starts[number] + KDTree(radio_map.floors[number].cells).query(scans.xy[rows[here]])[1]
+
+    def score(chunk: np.ndarray) -> np.ndarray:
+        weights = positioner.on_cells(positioner.log_posterior(heard.take(chunk)), len(chunk))
+        scan, cell = np.nonzero(weights > 1e-9)
+        to_truth = np.hypot(*(cells[true_cell[chunk]] - found[chunk]).T)
+        beyond = (np.hypot(*(cells[cell] - found[chunk][scan]).T) - to_truth[scan]).round(6)
+        # Cells at just the truth's distance count by a random share, or a coarse grid would bend the curve.
+        nearer = np.bincount(scan, weights[scan, cell] * ((beyond < 0) + luck[chunk][scan] * (beyond == 0)), len(chunk))
+        density = (weights[np.arange(len(chunk)), true_cell[chunk]] + 1e-300) / radio_map.cell**2
+        return np.column_stack([nearer, np.log(density)])
+
+    scores, chunks = np.full((len(rows), 2), np.nan), positioner.chunks(heard)
+    for chunk, part in zip(chunks, in_threads(score, chunks), strict=True):
+        scores[chunk] = part
+    table = pd.DataFrame({"scan": rows, "claim": scores[:, 0], "log_density": scores[:, 1]})
+    return table[~np.isnan(found[:, 0])].dropna()
 
 
 def coverage(scores: pd.DataFrame) -> pd.Series:

@@ -1,168 +1,134 @@
-"""A comparison's figures as plain data, and what they say in plain words."""
+"""What a comparison says, in plain words."""
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from gpfp.analysis.bootstrap import Difference, paired_difference
-from gpfp.analysis.comparison import FLAT, KNN, Comparison, Outcome, flat_source
-from gpfp.analysis.levene import IN_BINS
-from gpfp.analysis.reliability import coverage, spread_table
+from gpfp.analysis import evidence
+from gpfp.analysis.bootstrap import Difference, Share
+from gpfp.analysis.comparison import FLAT, KNN, Comparison
+from gpfp.analysis.levene import IN_PAIRS
+
+NEGLIGIBLE = 0.01
+"""In nats: a reading that is 1% more probable."""
+TOO_FEW = "there are too few test points or walks to rule out chance"
 
 
-def verdict(comparison: Comparison) -> list[str]:
-    """Is the survey heteroscedastic, which model should be used, and are the differences more than chance?"""
-    choice = recommended(comparison)
-    return [
-        _of_noise(comparison.levene),
-        _of_choice(comparison, choice),
-        _of_positions(comparison, choice),
-        _of_readings(comparison, choice),
-    ]
+class Finding(NamedTuple):
+    headline: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.headline} {self.detail}".strip()
 
 
-def recommended(comparison: Comparison) -> str:
-    """Of the models that position as well as the best, within chance, the one that predicts readings best;
-    if that too is within chance, the kind that is quickest to fit."""
-    models = sorted(comparison.maps, key=lambda name: comparison.maps[name].model_object.effort)
-    # A mean error leaves out the scans without a fix, and no model may win by skipping the hard ones.
-    unplaced = {name: comparison.outcomes["default"][name].figures["without_fix"] for name in models}
-    models = [name for name in models if unplaced[name] == min(unplaced.values())]
-    best = min(models, key=lambda name: comparison.outcomes["default"][name].figures["mean"])
-    models = [name for name in models if not error_difference(comparison, name, best).beyond_chance]
-    best = max(models, key=lambda name: comparison.readings[name]["log_density"].mean())
-    return next(name for name in models if not density_difference(comparison, name, best).beyond_chance)
+def verdict(comparison: Comparison) -> dict[str, Finding]:
+    """Does the deep GP's `uncertainty` beat the GP's, which `model` should position, what is the gain `owed` to,
+    how do the `others` compare, and does the `noise` differ from place to place?"""
+    choice = evidence.recommended(comparison)
+    findings = {"uncertainty": _of_uncertainty(comparison, choice), "model": _of_choice(comparison, choice)}
+    if comparison.pair and comparison.pair.variants and len(comparison.readings[FLAT]):
+        findings["owed"] = _of_controls(comparison)
+    return findings | {"others": _of_others(comparison, choice), "noise": _of_noise(comparison.levene)}
 
 
-def error_difference(comparison: Comparison, first: str, second: str, rule: str = "default") -> Difference:
-    errors = (comparison.outcomes[rule][name].errors.to_numpy() for name in (first, second))
-    return paired_difference(next(errors), next(errors), comparison.groups.number, comparison.seed)
-
-
-def density_difference(comparison: Comparison, first: str, second: str) -> Difference:
-    one, other = (comparison.readings[name] for name in (first, second))
-    groups = comparison.groups.number[one["scan"]]
-    return paired_difference(one["log_density"].to_numpy(), other["log_density"].to_numpy(), groups, comparison.seed)
-
-
-def figures(comparison: Comparison) -> dict[str, Any]:
-    """All that the report states, ready for JSON. Differences are a method's figure less the recommended model's."""
-    choice, train = recommended(comparison), comparison.train
-    data = {
-        "verdict": verdict(comparison),
-        "recommended": choice,
-        "train": {"scans": len(train), "aps": len(train.aps), "floors": len(train.floors()[1])},
-        "test": {
-            "scans": len(comparison.test),
-            "held_out_from_survey": comparison.held_out,
-            "groups": comparison.groups.size,
-            "kind_of_group": comparison.groups.kind,
-        },
-        "seed": comparison.seed,
-        "cell": comparison.maps[choice].cell,
-        "fit_seconds": comparison.fit_seconds,
-        "flat_uses_means_of": flat_source(comparison.maps),
-        "knn": comparison.knn_setting._asdict(),
-        "positions": {
-            rule: {
-                name: _position_figures(outcome, error_difference(comparison, name, choice, rule))
-                for name, outcome in outcomes.items()
-            }
-            for rule, outcomes in comparison.outcomes.items()
-        },
-        "readings": {
-            name: _reading_figures(table, density_difference(comparison, name, choice))
-            for name, table in comparison.readings.items()
-        },
-        "levene_method": comparison.levene.attrs["method"],
-        "levene": comparison.levene.to_dict("records"),
-    }
-    return _finite(data)
-
-
-def _position_figures(outcome: Outcome, difference: Difference) -> dict[str, Any]:
-    data: dict[str, Any] = outcome.figures | {"difference": _described(difference)}
-    data["error_percentiles"] = {share: outcome.errors.quantile(share / 100) for share in range(5, 101, 5)}
-    if outcome.posteriors is not None:
-        # The median, because one truth on a floor that was ruled out makes the mean minus infinity.
-        data["median_log_density"] = outcome.posteriors["log_density"].median()
-        data["coverage"] = coverage(outcome.posteriors).to_dict()
-    return data
-
-
-def _reading_figures(readings: pd.DataFrame, difference: Difference) -> dict[str, Any]:
-    return {
-        "readings": len(readings),
-        "log_density": readings["log_density"].mean(),
-        "difference": _described(difference),
-        "rmse": np.sqrt(((readings["rss"] - readings["mean"]) ** 2).mean()),
-        "predicted_spread": np.sqrt(readings["variance"].mean()),
-        "inside90": coverage(readings)[0.9],
-        "coverage": coverage(readings).to_dict(),
-        "spread": spread_table(readings).to_dict("records"),
-    }
-
-
-def _described(difference: Difference) -> dict[str, Any]:
-    return difference._asdict() | {"beyond_chance": difference.beyond_chance}
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN."""
-    if isinstance(value, dict):
-        return {str(key): _finite(part) for key, part in value.items()}
-    if isinstance(value, list):
-        return [_finite(part) for part in value]
-    return (float(value) if math.isfinite(value) else None) if isinstance(value, float | np.floating) else value
-
-
-def _of_noise(levene: pd.DataFrame) -> str:
-    if levene.empty:
-        return "No AP has enough readings to tell whether this survey is heteroscedastic."
-    found, share = levene["heteroscedastic"].sum(), levene["heteroscedastic"].mean()
-    weak = share < 0.5 and levene.attrs["method"] == IN_BINS
-    extent = "is" if share >= 0.5 else "is partly" if share >= 0.1 else "shows little sign of being"
-    return (
-        f"This survey {extent} heteroscedastic: the spread of readings differs from place to place for "
-        f"{found:,} of {len(levene):,} tested APs."
-    ) + (" It has few repeats at a point, so the test can miss much." if weak else "")
-
-
-def _of_choice(comparison: Comparison, choice: str) -> str:
-    outcomes, against_knn = comparison.outcomes["default"], error_difference(comparison, KNN, choice)
-    mine = outcomes[choice].figures
-    text = (
-        f"Use {choice}. Its mean error is {mine['mean']:.2f} m, and its radius90 holds the truth "
-        f"{mine.get('inside_radius90', math.nan):.0%} of the time."
+def _of_uncertainty(comparison: Comparison, choice: str) -> Finding:
+    if comparison.readings[FLAT].empty:
+        return Finding("Uncertainty was not judged.", "No test reading is of an AP that was heard on its floor.")
+    if (pair := comparison.pair) is None:
+        others = [name for name in comparison.readings if name != choice]
+        gains = {name: evidence.density_gain(comparison, choice, name) for name in others}
+        return Finding(
+            "The deep GP was not set against the GP: that takes both gp and dgp among the models.",
+            f"In the log density of test readings, which judges the variance too, {choice} {_ranked(gains, 'nats')}.",
+        )
+    gain = evidence.density_gain(comparison, pair.deep, pair.plain)
+    if math.isnan(gain.low):
+        headline = f"The deep GP's uncertainty cannot be told from the GP's: {TOO_FEW}."
+    elif not gain.beyond_chance:
+        headline = "The deep GP's uncertainty is within chance of the GP's."
+    else:
+        headline = f"The deep GP's uncertainty {'beats' if gain.mean > 0 else 'is worse than'} the GP's, beyond chance."
+    deep, plain = (evidence.interval_cover(comparison, comparison.readings[name]) for name in (pair.deep, pair.plain))
+    odds = f": it finds a reading {math.exp(gain.mean):.2f} times as probable" if abs(gain.mean) < 4 else ""
+    return Finding(
+        headline,
+        f"{pair.deep}'s gain in log density is {_amount(gain, ' nats', '95% interval ')}{odds}. "
+        f"Its 90% intervals hold {_percent(deep)} of the readings, and {pair.plain}'s {_percent(plain)}.",
     )
-    if against_knn.high < 0:
+
+
+def _of_controls(comparison: Comparison) -> Finding:
+    assert comparison.pair
+    owed = {part: evidence.density_gain(comparison, *names) for part, names in comparison.pair.steps().items()}
+    depth = owed["hidden_layer"]
+    if depth.low > 0:
+        headline = "Depth adds next to nothing here." if depth.mean < NEGLIGIBLE else "Depth helps here."
+    elif depth.high < 0:
+        headline = "Depth adds nothing here: the model does better without its hidden layer."
+    else:
+        headline = "Depth adds nothing here that can be told from chance."
+    return Finding(
+        headline,
+        f"Of {comparison.pair.deep}'s gain, {_amount(owed['varying_noise'], ' nats')} is owed to noise that varies "
+        f"over the floor, {_amount(depth)} to the hidden layer, and {_amount(owed['rest'])} to the rest of the model.",
+    )
+
+
+def _of_choice(comparison: Comparison, choice: str) -> Finding:
+    outcomes, cover = comparison.outcomes["default"], evidence.radius_cover(comparison, choice)
+    held = f"the truth {_percent(cover, '95% interval ')} of the time"
+    radius = {
+        "fails": f"Its radius90 fails: it holds {held}, and claims 90%.",
+        "cautious": f"Its radius90 is cautious: it holds {held}.",
+        "holds": f"Its radius90 holds {held}.",
+        "unproven": f"Its radius90 is unproven: it holds {held}, and too few places were tested to tell more.",
+    }[evidence.judged(cover)]
+    text = f"Its mean error is {outcomes[choice].figures['mean']:.2f} m. {radius}"
+    if evidence.error_gain(comparison, KNN, choice).low > 0:
         text += f" If you need no error bars, kNN is more accurate here, at {outcomes[KNN].figures['mean']:.2f} m."
-    return text
+    distrust = ", but do not trust its radius" if evidence.judged(cover) == "fails" else ""
+    return Finding(f"Use {choice} to position{distrust}.", text)
 
 
-def _of_positions(comparison: Comparison, choice: str) -> str:
+def _of_others(comparison: Comparison, choice: str) -> Finding:
     others = [name for name in comparison.outcomes["default"] if name != choice]
-    gains = {name: error_difference(comparison, name, choice) for name in others}
+    gains = {name: evidence.error_gain(comparison, choice, name) for name in others}
     text = f"In mean error, {choice} {_ranked(gains, 'm')}."
     unplaced = {name: outcome.figures["without_fix"] for name, outcome in comparison.outcomes["default"].items()}
     failed = [f"{name} gave no fix for {count:,} scans" for name, count in unplaced.items() if count > unplaced[choice]]
-    return text + (f" These figures leave out that {_listed(failed)}." if failed else "")
+    return Finding("", text + (f" These figures leave out that {_listed(failed)}." if failed else ""))
 
 
-def _of_readings(comparison: Comparison, choice: str) -> str:
-    if comparison.readings[FLAT].empty:
-        return "No test reading is of an AP that was heard on its floor, so readings were not scored."
-    gains = {name: density_difference(comparison, choice, name) for name in comparison.readings if name != choice}
-    return f"In the log density of test readings, which judges the variance too, {choice} {_ranked(gains, 'nats')}."
+def _of_noise(levene: pd.DataFrame) -> Finding:
+    if levene.empty:
+        return Finding("No AP has enough readings to tell whether this survey is heteroscedastic.", "")
+    flagged = levene[levene["heteroscedastic"]]
+    share, tested = len(flagged) / len(levene), "pairs of AP and floor" if levene["ap"].duplicated().any() else "APs"
+    extent = "is" if share >= 0.5 else "is partly" if share >= 0.1 else "shows little sign of being"
+    text = f"The spread of readings differs from place to place for {len(flagged):,} of {len(levene):,} tested {tested}"
+    if len(flagged):
+        text += f"; for those, a noisy place's is typically {flagged['spread_ratio'].median():.1f} times a quiet one's"
+    weak = share < 0.5 and levene.attrs["method"] == IN_PAIRS
+    caveat = " It has few repeats at a point, so the test can miss much." if weak else ""
+    return Finding(f"This survey {extent} heteroscedastic.", f"{text}.{caveat}")
+
+
+def _amount(gain: Difference, unit: str = "", lead: str = "") -> str:
+    mean, low, high = (format(value, "+z.3f" if abs(value) < 1e3 else "+.1e") for value in gain)
+    return mean + unit + ("" if math.isnan(gain.low) else f" ({lead}{low} to {high})")
+
+
+def _percent(cover: Share, lead: str = "") -> str:
+    return f"{cover.share:.0%}" + ("" if math.isnan(cover.low) else f" ({lead}{cover.low:.0%} to {cover.high:.0%})")
 
 
 def _ranked(gains: Mapping[str, Difference], unit: str) -> str:
     """Gains are positive where the recommended model is better."""
     if all(math.isnan(gain.low) for gain in gains.values()):
-        return "cannot be told from the others: there are too few test points or walks to rule out chance"
+        return f"cannot be told from the others: {TOO_FEW}"
     wins: list[str] = []
     losses: list[str] = []
     ties: list[str] = []

@@ -13,8 +13,10 @@ def levene_lines(levene: "pd.DataFrame") -> list[str]:
 
     if levene.empty:
         return ["Levene's test: no AP has enough readings to be tested."]
+    pairs = "pairs of AP and floor" if levene["ap"].duplicated().any() else "APs"
     found = (
-        f"The noise differs from place to place for {levene['heteroscedastic'].sum():,} of {len(levene):,} tested APs."
+        f"The noise differs from place to place for {levene['heteroscedastic'].sum():,} of {len(levene):,} tested "
+        f"{pairs}. spread is in dB, and spread_ratio is a noisy place's over a quiet one's."
     )
     shown = levene.nsmallest(APS_LISTED, "p_value")
     table = shown.assign(ap=[some([name]) for name in shown["ap"]]).to_string(index=False, float_format="{:.3g}".format)

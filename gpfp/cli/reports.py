@@ -3,38 +3,32 @@
 import argparse
 import logging
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 
 from gpfp.cli.floor_plans import add_plan_options, plan_files, read_plans
 from gpfp.cli.parsing import Commands, add_command
+from gpfp.cli.plotting import add_plot_command
 from gpfp.cli.reading import add_reading_options, reading_options
 from gpfp.core.errors import InputError
 
 log = logging.getLogger("gpfp")
 
-OF_MAPS = ("maps", "mean", "variance", "noise_variance", "survey_variance", "detection")
-OF_SCANS = ("posterior", "track", "errors", "cdf", "calibration", "spread", "levene")
 FLOORS_DRAWN, POINTS_LISTED = 6, 30
 
 
 def add_commands(commands: Commands) -> None:
-    comparing, plotting, planning = (add_command(commands, run.__name__, run) for run in (compare, plot, plan))
+    comparing = add_command(commands, "compare", compare)
+    add_plot_command(commands)
+    planning = add_command(commands, "plan", plan)
     comparing.add_argument("train", metavar="TRAIN")
-    comparing.add_argument("test", metavar="TEST", nargs="?", help="default: a fifth of TRAIN's points or walks")
+    comparing.add_argument("test", metavar="TEST", nargs="?", help="default: cross-validate on TRAIN")
     comparing.add_argument("-o", "--out", required=True, metavar="REPORT.html", help="REPORT.json goes beside it")
     comparing.add_argument("--models", default="gp,dgp,hgp", help="default: %(default)s; dgp is the slow one")
     comparing.add_argument("--cell", type=float, metavar="METRES", help="the side of a cell (default: from the survey)")
+    comparing.add_argument("--maps", metavar="FOLDER", help="keep each model's map there, as MODEL.nc")
+    comparing.add_argument("--no-controls", action="store_true", help="skip the fits that explain dgp's gain")
     add_plan_options(comparing)
-
-    plotting.add_argument("maps", metavar="MAP", nargs="+", help="several are drawn side by side")
-    plotting.add_argument("-o", "--out", metavar="PICTURE", help=".png, .svg or .pdf (default: MAP-KIND.png, here)")
-    kinds = f"{', '.join(OF_MAPS)}; with --scans, {', '.join(OF_SCANS)} (default: maps, the mean and the variance)"
-    plotting.add_argument("--kind", choices=OF_MAPS + OF_SCANS, default="maps", metavar="KIND", help=kinds)
-    plotting.add_argument("--ap", metavar="NAME", help="default: the most heard")
-    plotting.add_argument("--scans", metavar="SCANS", help="with their true positions, but for posterior and track")
-    plotting.add_argument("--scan", type=int, default=1, metavar="N", help="whose posterior to draw, from 1")
-    plotting.add_argument("--trajectory", metavar="NAME", help="the walk to track (default: the longest)")
-    plotting.add_argument("--live", action="store_true", help="track with no later scan")
 
     planning.add_argument("map", metavar="MAP")
     planning.add_argument("-n", "--count", type=int, default=20, metavar="N", help="of points (default: %(default)s)")
@@ -42,12 +36,10 @@ def add_commands(commands: Commands) -> None:
     planning.add_argument("--picture", metavar="PICTURE", help=".png, .svg or .pdf (default: POINTS.png)")
     planning.add_argument("--cells", metavar="CELLS.csv", help="also write each cell's expected error")
     planning.add_argument("--candidates", metavar="PLACES.csv", help="where one can survey (default: the map's cells)")
-    for parser in (plotting, planning):
-        parser.add_argument("--floor", help="the floor to draw")
-        parser.add_argument("--building", help="and its building")
+    planning.add_argument("--floor", help="the floor to draw")
+    planning.add_argument("--building", help="and its building")
     for parser in (comparing, planning):
         parser.add_argument("--seed", type=int, default=0, metavar="N")
-    for parser in (comparing, plotting, planning):
         add_reading_options(parser)
 
 
@@ -61,36 +53,37 @@ def compare(options: argparse.Namespace) -> None:
     plans = plan_files(options)
     check_output(options.out, inputs := [options.train, options.test, options.positions, *plans.values()])
     check_output(beside := json_beside(options.out), inputs)
+    kept = _map_files(options, inputs)
     survey = read_survey(options.train, **(reading := reading_options(options)))
     choices = {"cell": options.cell, "seed": options.seed, "floor_plan": read_plans(options, survey)}
-    result = comparison.compare(survey, options.test, options.models, **choices, **reading)
+    result = comparison.compare(
+        survey, options.test, options.models, controls=not options.no_controls, **choices, **reading
+    )
+    for name, path in kept.items():
+        path.parent.mkdir(exist_ok=True)
+        result.maps[name].save(path)
     log.info("Drawing...")
-    verdict = write_report(result, options.out, Path(options.train).name)["verdict"]
+    verdict = write_report(replace(result, files=comparison.file_names(options.train, options.test)), options.out)[
+        "verdict"
+    ]
     print("\n\n".join(textwrap.fill(sentence, 100) for sentence in verdict))
-    log.info("Wrote %s and %s.", options.out, beside)
+    log.info("Wrote %s.", ", ".join(map(str, [options.out, beside, *kept.values()])))
 
 
-def plot(options: argparse.Namespace) -> None:
-    """Draw an AP's maps, a scan's posterior, a track, or a map's errors and calibration."""
+def _map_files(options: argparse.Namespace, inputs: list[str | None]) -> dict[str, Path]:
+    """Where each model's map is to be kept. They are checked before the fits."""
     from gpfp.core.outputs import check_output
-    from gpfp.core.radio_map import load
-    from gpfp.plots import drawing, kinds
-    from gpfp.readers import read_scans, read_survey
+    from gpfp.report.page import json_beside
 
-    out = options.out or f"{Path(options.maps[0]).stem}-{options.kind}.png"
-    check_output(out, [*options.maps, options.scans, options.positions])
-    drawing.check_format(out)
-    if (options.kind in OF_SCANS) != bool(options.scans):
-        raise InputError(f"--scans goes with --kind {', '.join(OF_SCANS)}, and each of those needs it")
-    stems = [Path(path).stem for path in options.maps]
-    names = stems if len(set(stems)) == len(stems) else options.maps
-    maps = {name: load(path) for name, path in zip(names, options.maps, strict=True)}
-    scans, read = None, read_scans if options.kind in ("posterior", "track") else read_survey
-    if options.scans:
-        scans = read(options.scans, maps[names[0]].conventions, **reading_options(options))
-    picks = kinds.Picks(options.ap, options.floor, options.building, options.scan - 1, options.trajectory, options.live)
-    drawing.save(kinds.figure_of(options.kind, maps, scans, picks), out)
-    log.info("Wrote %s.", out)
+    if options.maps is None:
+        return {}
+    folder = Path(options.maps)
+    files = {name: folder / f"{name}.nc" for name in map(str.strip, options.models.split(","))}
+    if folder.is_file() or folder.resolve() in (Path(options.out).resolve(), json_beside(options.out).resolve()):
+        raise InputError(f"--maps takes a folder, and {folder} is a file")
+    for path in files.values() if folder.is_dir() else [folder]:
+        check_output(path, inputs)
+    return files
 
 
 def plan(options: argparse.Namespace) -> None:

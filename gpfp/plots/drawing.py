@@ -1,23 +1,26 @@
 """What all pictures share: colours, axes in metres, the floor plan underneath, and saving."""
 
-import io
 import math
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
+from scipy import sparse
 
 from gpfp.core.errors import InputError
 from gpfp.core.floor_map import FloorMap
 from gpfp.core.floor_plan import FloorPlan
 from gpfp.core.outputs import PathLike, whole_file
-from gpfp.readers.names import shorten
+from gpfp.readers.names import shorten, some
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart; the dashes help in print.
 ORANGE, BLUE, GREEN, PURPLE, RED, SKY, GREY = (
@@ -33,7 +36,7 @@ STYLES = {"gp": (ORANGE, "-"), "dgp": (BLUE, "-"), "hgp": (GREEN, "-"), "flat": 
 OTHER_STYLES = ((RED, "-."), (SKY, "--"), ("black", ":"), ("black", "-."), (GREY, "--"))
 WALL = "#d4d4d4"
 FORMATS = (".png", ".svg", ".pdf")
-MOST_PIXELS_A_SIDE = 1500
+DPI, MOST_PIXELS, MOST_PIXELS_A_SIDE = 130, 100_000_000, 1500
 
 Extent = tuple[float, float, float, float]
 """x0, x1, y0, y1, as Matplotlib has it."""
@@ -78,24 +81,37 @@ def floor_extent(floor: FloorMap, cell: float) -> Extent:
     return x0, x1, y0, y1
 
 
-def to_image(floor: FloorMap, cell: float, values: np.ndarray, step: int = 1) -> tuple[np.ndarray, Extent]:
-    """Values [N, C] as images [N, y, x] of even pixels, each the mean of `step` x `step` cells; NaN without any."""
+class Pixels(NamedTuple):
+    """A floor's cells as an image of even pixels, whose rows go up from the lower left."""
+
+    shape: tuple[int, int]
+    extent: Extent
+    filled: np.ndarray
+    """[P] the flat numbers of the pixels that hold cells."""
+    averaging: sparse.csr_array
+    """[P, C] takes the mean of each one's cells."""
+
+
+def pixels_of(floor: FloorMap, cell: float, step: int = 1) -> Pixels:
+    """Each of `step` x `step` cells."""
     x0, x1, y0, y1 = floor_extent(floor, cell)
     step = max(step, math.ceil(max(x1 - x0, y1 - y0) / cell / MOST_PIXELS_A_SIDE))
     side = step * cell
     columns, rows = (math.ceil(length / side - 1e-6) for length in (x1 - x0, y1 - y0))
     column, row = np.floor((floor.cells - (x0, y0)) / side).T
     shown = (column >= 0) & (column < columns) & (row >= 0) & (row < rows)
-    pixel = (row * columns + column)[shown].astype(int)
-    totals = np.array([np.bincount(pixel, layer[shown], rows * columns) for layer in values])
-    counts = np.bincount(pixel, minlength=rows * columns)
-    images = totals / np.where(counts, counts, np.nan)
-    return images.reshape(-1, rows, columns), (x0, x0 + columns * side, y0, y0 + rows * side)
+    filled, pixel, counts = np.unique(
+        (row * columns + column)[shown].astype(int), return_inverse=True, return_counts=True
+    )
+    averaging = sparse.csr_array((1 / counts[pixel], (pixel, np.flatnonzero(shown))), shape=(len(filled), len(shown)))
+    return Pixels((rows, columns), (x0, x0 + columns * side, y0, y0 + rows * side), filled, averaging)
 
 
 def draw_cells(ax: Axes, floor: FloorMap, cell: float, values: np.ndarray, **style: Any) -> AxesImage:
     """Values [C] over the floor plan."""
-    (image,), extent = to_image(floor, cell, values[None])
+    shape, extent, filled, averaging = pixels_of(floor, cell)
+    image = np.full(shape, np.nan)
+    image.flat[filled] = averaging @ values
     draw_plan(ax, floor.plan)
     drawn = ax.imshow(image, extent=extent, origin="lower", interpolation="nearest", **style)
     frame(ax, extent)
@@ -139,20 +155,30 @@ def check_format(path: PathLike) -> None:
         raise InputError(f"the name of a picture must end in {', '.join(FORMATS)}, and {path} does not")
 
 
-def save(figure: Figure, path: PathLike, dpi: int = 130) -> None:
-    """Whole or not at all."""
+@contextmanager
+def lettering(font: str | None, points: float | None) -> Iterator[None]:
+    """The font of figures that are drawn and saved within the block."""
+    known = sorted(font_manager.get_font_names())
+    if font is not None and font.lower() not in {*map(str.lower, known), *font_manager.font_family_aliases}:
+        raise InputError(f"no font named {font} is installed; try serif, sans-serif, {some(known, 8)}")
+    given = {"font.family": font, "font.size": points}
+    with rc_context({name: value for name, value in given.items() if value is not None}):  # type: ignore[misc]
+        yield
+
+
+def save(figure: Figure, path: PathLike, dpi: float = DPI, inches: tuple[float, float] | None = None) -> None:
+    """Whole or not at all. With `inches`, the file has just that width and height; without, its margins are cut."""
     check_format(path)
-    with whole_file(path) as scratch:
-        _render(figure, scratch, dpi=dpi)
-
-
-def png_bytes(figure: Figure, dpi: int = 130) -> bytes:
-    _render(figure, buffer := io.BytesIO(), format="png", dpi=dpi)
-    return buffer.getvalue()
-
-
-def _render(figure: Figure, target: Path | io.BytesIO, **options: Any) -> None:
-    with warnings.catch_warnings():
+    if inches:
+        figure.set_size_inches(inches)
+    if figure.get_size_inches().prod() * dpi**2 > MOST_PIXELS:
+        raise InputError(f"a picture has at most {MOST_PIXELS:,} pixels; give a smaller --size or --dpi")
+    # Journals refuse Type 3 fonts, which are Matplotlib's default. 42 is TrueType.
+    with whole_file(path) as scratch, rc_context({"pdf.fonttype": 42}), warnings.catch_warnings():
         # A letter that the font lacks shows as a box, which says as much as a warning for each.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(target, bbox_inches="tight", **options)
+        warnings.filterwarnings("error" if inches else "default", "constrained_layout not applied")
+        try:
+            figure.savefig(scratch, dpi=dpi, bbox_inches=None if inches else "tight")
+        except UserWarning as error:
+            raise InputError("there is no room to draw; give a larger --size or a smaller --font-size") from error

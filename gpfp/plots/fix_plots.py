@@ -13,6 +13,7 @@ from matplotlib.path import Path
 
 from gpfp.analysis.metrics import fix_errors
 from gpfp.analysis.reliability import as_read, on_mapped_floors
+from gpfp.analysis.selection import walk_rows
 from gpfp.core.errors import InputError
 from gpfp.core.outputs import PathLike
 from gpfp.core.radio_map import RadioMap, as_map
@@ -20,7 +21,6 @@ from gpfp.plots import drawing
 from gpfp.plots.drawing import BLUE, RED, SKY, plain, titled
 from gpfp.positioning.positioner import Positioner
 from gpfp.readers import Options, Source, read_points, read_scans, read_survey
-from gpfp.readers.names import some
 
 POSTERIOR_DECADES = 4
 MOST_DISCS = 2000
@@ -88,7 +88,7 @@ def plot_track(
     Options.checked(reading)
     fixes = fixes if isinstance(fixes, pd.DataFrame) else read_points(fixes)
     fixes = fixes if "radius90" in fixes else fixes.assign(radius90=np.nan)
-    rows = _walk_rows(fixes, trajectory)
+    rows = walk_rows(fixes, trajectory)
     walk = fixes.iloc[rows]
     if (placed := walk.dropna(subset="x")).empty:
         raise InputError("no scan of that walk has a fix")
@@ -160,16 +160,3 @@ def plot_errors(
     drawing.frame(ax, drawing.around(np.vstack([corners, table[["x", "y"]]]), radio_map.cell))
     ax.set_title(plain(chosen.name) if chosen.label else "Errors")
     return ax
-
-
-def _walk_rows(fixes: pd.DataFrame, trajectory: object) -> np.ndarray:
-    """In the order of time."""
-    rows = np.arange(len(fixes))
-    if "trajectory" in fixes:
-        names = fixes["trajectory"].convert_dtypes().astype(str).fillna("")
-        rows = np.flatnonzero(names == (names.mode()[0] if trajectory is None else str(trajectory)))
-        if not len(rows):
-            raise InputError(f"there is no trajectory {trajectory}; there are {some(list(names.unique()), 5)}")
-    elif trajectory is not None:
-        raise InputError("the scans have no trajectory column")
-    return rows[np.argsort(fixes["time"].to_numpy(float)[rows], kind="stable")] if "time" in fixes else rows

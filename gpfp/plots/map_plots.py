@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from gpfp.analysis.planning import SurveyPlan
 from gpfp.core.choices import check_choice
@@ -24,7 +26,8 @@ QUANTITIES = {
     "survey_variance": ("survey variance (dB²)", "magma"),
     "detection": ("share of scans that hear it", "cividis"),
 }
-HEARD_SHARE = 0.2
+WIDEST_LINEAR, WIDEST_RANGE = 4, 1000
+"""A scale of variance is logarithmic if its top is over so many times the median; and then spans at most this."""
 
 
 def plot_map(
@@ -118,7 +121,7 @@ def plot_plan(
     box = {"boxstyle": "circle,pad=0.15", "facecolor": drawing.ORANGE, "linewidth": 0.5}
     points = plan.points[radio_map.floor_indices_of(plan.points) == floor_index] if len(plan.points) else plan.points
     for rank, x, y in points[["rank", "x", "y"]].itertuples(index=False):
-        ax.text(x, y, str(rank), fontsize=7, ha="center", va="center", bbox=box)
+        ax.text(x, y, str(rank), fontsize="x-small", ha="center", va="center", bbox=box)
     ax.set_title(titled(chosen, "Error to expect" if quantity == "expected" else "What surveying could remove"))
     return ax
 
@@ -159,28 +162,31 @@ def prominence(radio_map: RadioMap, floor: FloorMap) -> np.ndarray:
     return np.einsum("ac,ac->a", floor.detection, np.maximum(floor.mean - np.float32(radio_map.weak), 1))
 
 
-def colour_limits(layers: Sequence[np.ndarray], detections: Sequence[np.ndarray], quantity: str) -> tuple[float, float]:
-    """Variances are scaled to where the AP is heard: far from there they are the prior's, and would hide the rest."""
+def colour_scale(layers: Sequence[np.ndarray], quantity: str) -> Normalize:
+    """It reaches the largest value. Far from the survey a variance is the prior's, and may dwarf the rest."""
     if quantity == "detection":
-        return 0.0, 1.0
+        return Normalize(0, 1)
+    values = np.concatenate(layers)
+    low, high = float(values.min()), float(values.max())
     if quantity == "mean":
-        low, high = float(min(map(np.min, layers))), float(max(map(np.max, layers)))
-        return low, max(high, low + 1)
-    heard = [layer[rate >= HEARD_SHARE * rate.max()] for layer, rate in zip(layers, detections, strict=True)]
-    tops = [np.quantile(values, 0.97) for values in heard]
-    return 0.0, float(min(max(tops), 3 * np.median(tops))) or 1.0  # nor may one wild map darken the others
+        return Normalize(low, max(high, low + 1))
+    if high > WIDEST_LINEAR * np.median(values) > 0:
+        return LogNorm(max(low, high / WIDEST_RANGE), high, clip=True)
+    return Normalize(0, high or 1)
 
 
 def _draw_row(axes: list[Axes], floors: Sequence[tuple[RadioMap, FloorMap]], ap: str, quantity: str) -> None:
-    layers, detections = [], []
+    layers = []
     for radio_map, floor in floors:
         row = np.searchsorted(floor.aps, Matcher(radio_map.aps).columns((ap,))[0])
         unknown = floor.variance[row] - floor.noise_variance[row]
         layers.append(unknown if quantity == "survey_variance" else getattr(floor, quantity)[row])
-        detections.append(floor.detection[row])
-    (label, colours), (low, high) = QUANTITIES[quantity], colour_limits(layers, detections, quantity)
+    (label, colours), scale = QUANTITIES[quantity], colour_scale(layers, quantity)
     for ax, (radio_map, floor), values in zip(axes, floors, layers, strict=True):
-        drawn = drawing.draw_cells(ax, floor, radio_map.cell, values, cmap=colours, vmin=low, vmax=high)
+        drawn = drawing.draw_cells(ax, floor, radio_map.cell, values, cmap=colours, norm=scale)
         drawing.draw_survey_points(ax, floor)
-    beyond = "max" if max(map(np.max, layers)) > high else "neither"
-    axes[0].figure.colorbar(drawn, ax=axes, label=label, extend=beyond)
+    bar = axes[0].figure.colorbar(drawn, ax=axes, label=label)
+    if isinstance(scale, LogNorm):
+        bar.set_ticks(LogLocator(subs=(1, 2, 5)))
+        bar.ax.yaxis.set_major_formatter("{x:g}")
+        bar.ax.yaxis.set_minor_formatter(NullFormatter())

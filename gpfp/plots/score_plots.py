@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from gpfp.analysis.levene import AT_POINTS, grouped_readings
+from gpfp.analysis.levene_groups import grouped_readings, groups_by_spread
 from gpfp.analysis.reliability import coverage, spread_table
+from gpfp.analysis.selection import floor_names, on_floor
 from gpfp.core.errors import InputError
 from gpfp.plots.drawing import SKY, axes_or_new, line_style, plain
 from gpfp.positioning.heard import Matcher
 from gpfp.readers import Source, read_survey
-
-BOXES = 9
 
 
 def plot_error_cdf(errors: Mapping[str, pd.Series | np.ndarray], ax: Axes | None = None) -> Axes:
@@ -76,34 +75,37 @@ def plot_spread(readings: Mapping[str, pd.DataFrame], ax: Axes | None = None) ->
     return _finished(ax, "best")
 
 
-def plot_levene(survey: Source, ap: str | None = None, ax: Axes | None = None, **reading: Any) -> Axes:
+def plot_levene(
+    survey: Source,
+    ap: str | None = None,
+    ax: Axes | None = None,
+    floor: object = None,
+    building: object = None,
+    **reading: Any,
+) -> Axes:
     """The DGP paper's figure 1: an AP's readings at nine places, one from each ninth by spread.
 
     Args:
         survey: A path, a DataFrame or a Survey.
         ap: The AP's name. By default the one with most readings.
         ax: The axes to draw on. By default, those of a new figure.
+        floor: The floor to draw. By default where the AP has most readings.
+        building: And its building.
         **reading: The options of `read_survey`.
 
     >>> ax = gpfp.plot_levene(survey)
     """
-    survey = read_survey(survey, **reading)
+    survey = on_floor(read_survey(survey, **reading), floor, building)
     number = None if ap is None else Matcher(survey.aps).columns((ap,))[0]
     if number is not None and number < 0:
         raise InputError(f"the survey has no AP named {ap}")
-    readings, method = grouped_readings(survey)
+    readings, at_points = grouped_readings(survey)
     readings = readings if number is None else readings[readings["ap"] == number]
     if readings.empty:
         raise InputError(f"{'no AP has' if ap is None else f'the AP {ap} does not have'} enough readings for box plots")
-    number = readings["ap"].mode()[0]
-    return draw_boxes(axes_or_new(ax), readings[readings["ap"] == number], method, survey.aps[number])
-
-
-def draw_boxes(ax: Axes, readings: pd.DataFrame, method: str, ap: str) -> Axes:
-    """From one AP's rows of `grouped_readings`."""
-    groups = readings.groupby("group")
-    order = groups["value"].std().sort_values().index
-    shown = [groups.get_group(order[n]) for n in np.unique((np.arange(BOXES) + 0.5) * len(order) // BOXES).astype(int)]
+    floor_index, number = readings.groupby(["floor_index", "ap"]).size().idxmax()
+    shown = groups_by_spread(readings[(readings["floor_index"] == floor_index) & (readings["ap"] == number)])
+    ax, title = axes_or_new(ax), ", ".join(filter(None, [survey.aps[number], floor_names(survey)[floor_index]]))
     ax.boxplot(
         [group["value"] for group in shown],
         tick_labels=[f"{group['x'].mean():.1f}, {group['y'].mean():.1f}" for group in shown],
@@ -112,8 +114,8 @@ def draw_boxes(ax: Axes, readings: pd.DataFrame, method: str, ap: str) -> Axes:
         medianprops={"color": "black"},
         flierprops={"markersize": 2},
     )
-    ax.tick_params("x", labelsize=7, labelrotation=90)
-    ax.set(title=plain(ap), xlabel="place: x, y (m)", ylabel="RSS (dBm)" if method == AT_POINTS else "residual (dB)")
+    ax.tick_params("x", labelsize="x-small", labelrotation=90)
+    ax.set(title=plain(title), xlabel="place: x, y (m)", ylabel="RSS (dBm)" if at_points else "residual (dB)")
     return ax
 
 

@@ -1,62 +1,75 @@
-"""The maps of every AP, packed small enough for one page: a palette PNG for each AP and floor."""
+"""The maps of every AP and what the survey observed, packed small enough for one page."""
 
 import base64
 import io
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.colors import to_rgb
-from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
+from gpfp.analysis.levene_groups import Grouped
 from gpfp.core.floor_map import FloorMap
 from gpfp.core.radio_map import RadioMap
-from gpfp.plots.drawing import WALL, floor_extent, to_image
-from gpfp.plots.map_plots import QUANTITIES, colour_limits, prominence
+from gpfp.core.survey import Survey
+from gpfp.plots.drawing import WALL, Pixels, floor_extent, pixels_of
+from gpfp.plots.map_plots import prominence
 from gpfp.readers.names import natural_order
+from gpfp.report.packing import numbers, packed
 
-SHOWN = ("mean", "variance")
-SHADES = 40
 # The most heard APs get fine pictures. The others share a budget of pixels, down to a limit of coarseness.
-FINE_PICTURES, FINE_PIXELS, COARSE_BUDGET, FEWEST_PIXELS = 60, 8000, 1_500_000, 300
+FINE_PICTURES, FINE_PIXELS, COARSE_BUDGET, FEWEST_PIXELS = 30, 6000, 600_000, 200
 MOST_PICTURES = 2500
-MOST_POINTS, PLAN_PIXELS = 2000, 700
+MOST_POINTS, PLAN_PIXELS = 1000, 700
+LEAST_VARIANCE = 0.01
+
+Observed = dict[tuple[str, int], dict[str, Any]]
 
 
-def atlas(maps: Mapping[str, RadioMap], levene: pd.DataFrame) -> dict[str, Any]:
-    """What the page's script needs. The maps are fits to one survey, so they share APs and cells."""
+def atlas(maps: Mapping[str, RadioMap], observed: Observed) -> dict[str, Any]:
+    """What the explorer needs. The maps are fits to one survey, so they share APs and cells."""
     first = next(iter(maps.values()))
     pairs = chosen_pairs(first)
     coarse = int(np.clip(COARSE_BUDGET / max(len(pairs), 1), FEWEST_PIXELS, FINE_PIXELS))
-    palette = np.concatenate([[[255, 255, 255]], *(_shades(quantity) for quantity in SHOWN)]).astype(np.uint8).tobytes()
-    p_values = dict(zip(levene["ap"], levene["p_adjusted"], strict=True))
-    aps: dict[str, dict[str, Any]] = {}
+    rows_of_grid = defaultdict(list)
     for rank, (floor_index, row) in enumerate(pairs):
-        name = first.aps[first.floors[floor_index].aps[row]]
+        budget = FINE_PIXELS if rank < FINE_PICTURES else coarse
+        rows_of_grid[floor_index, math.ceil(math.sqrt(len(first.floors[floor_index].cells) / budget))].append(row)
+    heard = defaultdict(list)
+    for floor_index, floor in enumerate(first.floors):
+        for ap in floor.aps:
+            heard[first.aps[ap]].append(floor_index)
+    grids, pictures = [], defaultdict[str, dict[int, Any]](dict)
+    for number, ((floor_index, step), rows) in enumerate(rows_of_grid.items()):
         floors = [radio_map.floors[floor_index] for radio_map in maps.values()]
-        picture = _picture(floors, row, first.cell, FINE_PIXELS if rank < FINE_PICTURES else coarse, palette)
-        entry = aps.setdefault(name, {"name": name, "levene": p_values.get(name), "pictures": []})
-        entry["pictures"].append(picture | {"floor": floor_index})
-    names = sorted(aps, key=natural_order)
+        pixels = pixels_of(floors[0], first.cell, step)
+        grids.append(
+            {"shape": pixels.shape, "extent": pixels.extent, "gaps": np.diff(pixels.filled, prepend=0).tolist()}
+        )
+        for row, picture in zip(rows, _pictures(floors, rows, pixels), strict=True):
+            name = first.aps[floors[0].aps[row]]
+            pictures[name][floor_index] = picture | {"grid": number} | observed.get((name, floor_index), {})
+    names, ranks = sorted(heard, key=natural_order), defaultdict[str, int](lambda: len(pairs))
+    for rank, (floor_index, row) in reversed(list(enumerate(pairs))):
+        ranks[first.aps[first.floors[floor_index].aps[row]]] = rank
     return {
         "models": list(maps),
-        "quantities": [
-            {"label": QUANTITIES[quantity][0], "shades": [f"#{bytes(rgb).hex()}" for rgb in _shades(quantity)]}
-            for quantity in SHOWN
-        ],
         "floors": [_floor(floor, first.cell) for floor in first.floors],
-        "aps": [aps[name] for name in names],
-        "first": names.index(next(iter(aps))),
+        "grids": grids,
+        "aps": [
+            {"name": name, "rank": ranks[name], "floors": heard[name], "pictures": pictures[name]} for name in names
+        ],
+        "first_floor": pairs[0][0],
         "left_out": sum(len(floor.aps) for floor in first.floors) - len(pairs),
     }
 
 
 def chosen_pairs(radio_map: RadioMap) -> list[tuple[int, int]]:
-    """Levels and rows, the most heard first. If there are too many, each AP's best floor comes before any second."""
+    """Floors and rows, the most heard first. If there are too many, each AP's best floor comes before any second."""
     table = pd.concat(
         pd.DataFrame(
             {"floor_index": floor_index, "row": range(len(f.aps)), "ap": f.aps, "heard": prominence(radio_map, f)}
@@ -67,58 +80,51 @@ def chosen_pairs(radio_map: RadioMap) -> list[tuple[int, int]]:
     return list(table.iloc[kept][["floor_index", "row"]].itertuples(index=False, name=None))
 
 
-def data_url(png: bytes) -> str:
-    return "data:image/png;base64," + base64.b64encode(png).decode()
+def observations(survey: Survey, grouped: Grouped, floor_indices: np.ndarray) -> Observed:
+    """By AP and floor of the map, [x, y, value] of the `means` at the survey's points and of the `spreads` in
+    Levene's groups. `floor_indices` are the scans' in the map."""
+    scan = np.repeat(np.arange(len(survey)), survey.heard_counts)
+    x, y = survey.xy[scan].round(1).T
+    readings = {"ap": survey.readings.indices, "floor_index": floor_indices[scan], "x": x, "y": y}
+    means = pd.DataFrame(readings | {"value": survey.readings.data}).groupby(list(readings), as_index=False).mean()
+    groups = grouped.values.assign(square=grouped.values["value"] ** 2).groupby(["ap", "floor_index", "group"])
+    spreads = groups[["x", "y"]].mean()
+    spreads["value"] = groups["value"].std() if grouped.at_points else np.sqrt(groups["square"].mean())
+    spreads = spreads.reset_index()
+    in_map = floor_indices[np.unique(survey.floors()[0], return_index=True)[1]]
+    spreads["floor_index"] = in_map[spreads["floor_index"].to_numpy(int)]
+    observed: Observed = defaultdict(dict)
+    for kind, table in (("means", means), ("spreads", spreads)):
+        values = table[["x", "y", "value"]].to_numpy(float)
+        for (ap, floor_index), rows in table.groupby(["ap", "floor_index"]).indices.items():
+            observed[survey.aps[ap], floor_index][kind] = numbers(values[rows[:: len(rows) // MOST_POINTS + 1]].T, 1)
+    return observed
 
 
-def _shades(quantity: str) -> np.ndarray:
-    return colormaps[QUANTITIES[quantity][1]](np.linspace(0, 1, SHADES), bytes=True)[:, :3]
-
-
-def _picture(floors: list[FloorMap], row: int, cell: float, pixels: int, palette: bytes) -> dict[str, Any]:
-    """Each quantity's panels, model by model, from top to bottom. Colour 0 is clear."""
-    step, detections = math.ceil(math.sqrt(len(floors[0].cells) / pixels)), [floor.detection[row] for floor in floors]
-    layers = np.array([[getattr(floor, quantity)[row] for floor in floors] for quantity in SHOWN])
-    images, (x0, x1, y0, y1) = to_image(floors[0], cell, np.concatenate(layers), step)
-    limits = [colour_limits(list(values), detections, name) for values, name in zip(layers, SHOWN, strict=True)]
-    codes = [
-        1 + number * SHADES + np.clip((panels[:, ::-1] - low) / (high - low) * SHADES, 0, SHADES - 1)
-        for number, (panels, (low, high)) in enumerate(zip(np.split(images, len(SHOWN)), limits, strict=True))
-    ]
-    image = Image.fromarray(np.nan_to_num(codes).astype(np.uint8).reshape(-1, images.shape[2]))
-    image.putpalette(palette)
-    return {
-        "image": _png(image, transparency=0),
-        "size": [round(x1 - x0, 4), round(y1 - y0, 4)],
-        "pixel": round((x1 - x0) / images.shape[2], 4),
-        "limits": np.round(limits, 2).tolist(),
-    }
+def _pictures(floors: list[FloorMap], rows: list[int], pixels: Pixels) -> Iterator[dict[str, Any]]:
+    """For each row, every model's mean and the logs of its noise and survey variances. Each of these layers is 256
+    steps between its own `limits`, and is stored as the change from pixel to pixel, which packs better."""
+    layers = []
+    for floor in floors:
+        mean, noise, total = (
+            getattr(floor, name)[rows] @ pixels.averaging.T for name in ("mean", "noise_variance", "variance")
+        )
+        layers += [mean, *np.log(np.maximum([noise, total - noise], LEAST_VARIANCE))]
+    for values in np.stack(layers, axis=1):
+        low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
+        codes = np.rint((values - low) / np.maximum(high - low, 1e-3) * 255).astype(np.uint8)
+        changes = np.diff(codes.ravel(), prepend=np.uint8(0))
+        yield {"codes": packed(changes.tobytes()), "limits": numbers(np.hstack([low, high]), 3)}
 
 
 def _floor(floor: FloorMap, cell: float) -> dict[str, Any]:
-    """Positions are from the lower left corner, since browsers draw in single precision."""
-    x0, x1, y0, y1 = floor_extent(floor, cell)
-    points = floor.points[:: len(floor.points) // MOST_POINTS + 1] - (x0, y0)
-    described = {
-        "name": floor.name,
-        "size": [x1 - x0, y1 - y0],
-        "points": points.round(2).tolist(),
-        "ticks": [_ticks(x0, x1), _ticks(y0, y1)],
-    }
+    points = floor.points[:: len(floor.points) // MOST_POINTS + 1]
+    described = {"name": floor.name, "extent": floor_extent(floor, cell), "points": numbers(points.T)}
     if (plan := floor.plan) is None:
         return described
-    left, bottom, right, top = plan.extent
     image = Image.fromarray(plan.free[::-1].astype(np.uint8))
     image.putpalette([*(round(255 * part) for part in to_rgb(WALL)), 255, 255, 255])
     image.thumbnail((PLAN_PIXELS, PLAN_PIXELS))
-    return described | {"plan": {"image": _png(image), "box": [left - x0, bottom - y0, right - left, top - bottom]}}
-
-
-def _ticks(low: float, high: float) -> list[tuple[float, str]]:
-    ticks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high)
-    return [(tick - low, f"{round(tick, 6) + 0:.10g}") for tick in ticks if low <= tick <= high]
-
-
-def _png(image: Image.Image, **options: Any) -> str:
-    image.save(buffer := io.BytesIO(), "png", **options)
-    return data_url(buffer.getvalue())
+    image.save(png := io.BytesIO(), "png")
+    source = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+    return described | {"plan": {"source": source, "box": plan.extent}}

@@ -7,10 +7,12 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 import gpfp
+from gpfp.analysis.reliability import spread_table
 from gpfp.cli import main
 from gpfp.core.errors import InputError
 from gpfp.datasets.chessboard import simulate_chessboard
 from gpfp.datasets.office import simulate_office
+from gpfp.plots.kinds import Picks, figure_of
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +105,39 @@ def test_each_kind_is_written(words, name, start, folder, tmp_path, monkeypatch)
     assert (tmp_path / name).read_bytes().startswith(start)
 
 
+def test_a_picture_has_the_size_and_font_asked_for_and_no_type_3_font(folder, tmp_path):
+    words = [
+        "plot",
+        str(folder / "true_map.nc"),
+        "--size",
+        "17.78x5.08cm",
+        "--font",
+        "DejaVu Serif",
+        "--font-size",
+        "7",
+    ]
+    assert main([*words, "-o", str(tmp_path / "a.pdf")]) == 0
+    pdf = (tmp_path / "a.pdf").read_bytes()
+    assert b"/MediaBox [ 0 0 504 144 ]" in pdf and b"DejaVuSerif" in pdf
+    assert b"/Type3" not in pdf and b"DejaVuSans" not in pdf
+
+
+def test_scores_are_of_the_ap_floor_and_walk_asked_for(office):
+    upstairs = np.arange(len(office.test)) % 2
+    scans = replace(office.test, scans=office.test.scans.assign(floor=upstairs))
+    figure = figure_of("spread", {"true": office.true_map}, scans, Picks("ap_2", "1", None, 0, "test_3", False))
+    part = scans.take((upstairs == 1) & (scans.scans["trajectory"] == "test_3"))
+    expected = spread_table(gpfp.score_readings(office.true_map, part).query("ap == 'ap_2'"))
+    np.testing.assert_allclose(figure.axes[0].lines[-1].get_xydata(), expected)
+
+
+def test_no_variance_is_beyond_its_colour_scale(office):
+    floor = office.true_map.floors[0]
+    maps = {"a": office.true_map, "b": replace(office.true_map, floors=(replace(floor, variance=floor.variance * 50),))}
+    for ax in gpfp.plot_maps(maps, "ap_corridor", ["variance"]).axes[:2]:
+        assert ax.images[-1].get_clim() == pytest.approx((floor.variance[0].min(), 50 * floor.variance[0].max()))
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -110,6 +145,16 @@ def test_each_kind_is_written(words, name, start, folder, tmp_path, monkeypatch)
         ("-o true_map.nc", "also an input"),
         ("-o a.txt", "must end in"),
         ("--kind track", "needs it"),
+        ("--live", "--live does nothing for --kind maps"),
+        ("--scale 2", "--scale does nothing"),
+        ("--kind cdf --scans test.csv --ap ap_2", "--ap does nothing"),
+        ("--kind spread --scans test.csv --ap nobody", "no AP named nobody"),
+        ("--kind spread --scans test.csv --floor 2", "no floor column"),
+        ("--kind cdf --scans test.csv --trajectory none", "no trajectory none"),
+        ("--font Unheard-of", "no font named"),
+        ("--size big", "a width and a height"),
+        ("--size 1x1 --font-size 30", "no room"),
+        ("--dpi 100000", "at most"),
         ("--kind posterior --scans scans.csv --scan 21", "no such scan"),
     ],
 )
