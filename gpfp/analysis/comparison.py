@@ -237,7 +237,8 @@ def _scores(
 ) -> dict[tuple[str, str], pd.DataFrame]:
     """Tables of readings, fixes and posteriors, by their kind and method. "flat" takes the means of `source`."""
     log.info("Scoring...")
-    flat, tables = flattened(maps[source]), {}
+    flat = flattened(maps[source])
+    tables: dict[tuple[str, str], pd.DataFrame] = {}
     for name, radio_map in (maps | {FLAT: flat}).items():
         if name == FLAT:
             tables["readings", name] = with_variance(tables["readings", source], float(flat.floors[0].variance[0, 0]))

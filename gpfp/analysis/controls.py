@@ -50,6 +50,7 @@ def controls_of(pair: Pair | None, models: "Mapping[str, Model]") -> "dict[str, 
     controls: dict[str, Any] = {}
     for (hidden, varying), name in pair.variants.items() if pair else ():
         if pair and name != pair.deep:
-            controls[name] = control = copy(models[pair.deep])
+            control: Any = copy(models[pair.deep])
+            controls[name] = control
             control.layers, control.noise = control.layers if hidden else 1, control.noise if varying else "constant"
     return controls

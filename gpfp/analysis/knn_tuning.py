@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpfp.calibration.holdout import scan_groups, split
+from gpfp.calibration.holdout import fold_numbers, scan_groups
 from gpfp.core.choices import METRICS
 from gpfp.core.survey import Survey
 from gpfp.positioning.heard import Heard, Matcher
 from gpfp.positioning.knn import Fingerprints
 
 NEIGHBOUR_COUNTS = (1, 3, 5, 11, 21, 51)
-SPLITS, SHARE, SCANS_A_SPLIT = 3, 0.1, 150
+FOLDS, FOLDS_TRIED, SCANS_A_FOLD = 10, 3, 150
 
 
 class KnnSetting(NamedTuple):
@@ -22,14 +22,13 @@ class KnnSetting(NamedTuple):
 def tune_knn(survey: Survey, seed: int = 0) -> KnnSetting:
     """The setting with the lowest mean error on held-out points or walks."""
     errors: dict[KnnSetting, list[float]] = {}
-    if scan_groups(survey, fewest_walks=2).size < 2:
-        return KnnSetting()
-    for number in range(SPLITS):
-        rest, held = split(survey, SHARE, seed + number)
+    fold = fold_numbers(scan_groups(survey), FOLDS, seed)
+    for number in range(FOLDS_TRIED):
+        rest, held = survey.take(fold != number), survey.take(fold == number)
         if not rest.readings.nnz:
             continue
         rows = np.flatnonzero(held.heard_counts)
-        held = held.take(np.random.default_rng(seed).permutation(rows)[:SCANS_A_SPLIT])
+        held = held.take(np.random.default_rng(seed).permutation(rows)[:SCANS_A_FOLD])
         if not len(held):
             continue
         heard = Matcher(rest.aps).split(held)[0]

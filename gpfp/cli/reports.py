@@ -89,7 +89,7 @@ def _map_files(options: argparse.Namespace, inputs: list[str | None]) -> dict[st
 def plan(options: argparse.Namespace) -> None:
     """Map the positioning error to expect, and list where to survey next."""
     from gpfp.analysis import planning
-    from gpfp.core.outputs import check_output, write_csv
+    from gpfp.core.outputs import check_output, check_table_output, write_table
     from gpfp.core.radio_map import load
     from gpfp.plots import drawing
     from gpfp.plots.map_plots import plan_figure
@@ -97,10 +97,11 @@ def plan(options: argparse.Namespace) -> None:
     out = Path(options.out or f"{Path(options.map).stem}-plan.csv")
     if out.suffix.lower() in drawing.FORMATS:  # -o was taken for the picture's name, as in `plot`
         out, options.picture = out.with_suffix(".csv"), options.picture or out
-    check_output(out, inputs := [options.map, options.candidates, options.positions])
+    check_table_output(out, inputs := [options.map, options.candidates, options.positions])
     outputs = [out, options.picture or out.with_suffix(".png"), *filter(None, [options.cells])]
-    for path in outputs:
-        check_output(path, inputs)
+    check_output(outputs[1], inputs)
+    if options.cells:
+        check_table_output(options.cells, inputs)
     if len({Path(path).resolve() for path in outputs}) < len(outputs):
         raise InputError("the points, the picture and the cells each need a file name of their own")
     drawing.check_format(outputs[1])
@@ -111,9 +112,9 @@ def plan(options: argparse.Namespace) -> None:
     floors = floors or result.neediest_floors(FLOORS_DRAWN)
     drawing.save(plan_figure(result, floors), outputs[1])
     decimals = {"expected_error": 2, "removable_error": 2, "latitude": 9, "longitude": 9}
-    write_csv(result.points.round(decimals), out)
+    write_table(result.points.round(decimals), out)
     if options.cells:
-        write_csv(result.cells.round(decimals), options.cells)
+        write_table(result.cells.round(decimals), options.cells)
     print(result.summary())
     if len(result.points):
         print(result.points.round(decimals).head(POINTS_LISTED).to_string(index=False))

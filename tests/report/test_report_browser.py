@@ -89,7 +89,7 @@ def on_screen(page, figure, x, y):
 
 def ranges(page, figure, panel=""):
     return page.eval_on_selector(
-        f"#figure-{figure} .plot", f"(p) => [p.layout.xaxis{panel}.range, p.layout.yaxis{panel}.range]"
+        f"#figure-{figure} .plot", f"(p) => [p._fullLayout.xaxis{panel}.range, p._fullLayout.yaxis{panel}.range]"
     )
 
 

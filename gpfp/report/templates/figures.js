@@ -27,7 +27,7 @@ const LOOK = {
   xaxis: AXIS,
   yaxis: AXIS,
 };
-const CONFIG = { displaylogo: false, showTips: false, modeBarButtons: [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d"]] };
+const CONFIG = { displaylogo: false, showTips: false, typesetMath: false, modeBarButtons: [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d"]] };
 // On a touch screen a drag scrolls the page, until the reader picks zooming from the figure's own buttons.
 const DRAG = matchMedia("(pointer: coarse)").matches ? false : "zoom";
 
