@@ -9,13 +9,16 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.spatial import KDTree
 
-from gpfp.calibration.folds import GAPS, REVISITS, SCATTERED
+from gpfp.calibration.folds import SCATTERED
 from gpfp.calibration.trials import Trial, other_kinds_of_scan
 from gpfp.core.calibration import Mismatch
 from gpfp.core.parallel import in_threads
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.tuning import FixTuning
+from gpfp.positioning.error_bars import usual_weights
 from gpfp.positioning.positioner import Positioner
+
+COVER = 0.9
 
 
 def calibrated(radio_map: RadioMap, trials: Sequence[Trial]) -> RadioMap:
@@ -25,14 +28,11 @@ def calibrated(radio_map: RadioMap, trials: Sequence[Trial]) -> RadioMap:
     tuning = radio_map.tuning.fix
     every = pd.concat(in_threads(outcomes, trials), ignore_index=True)
     plain = every[every["kind"] == SCATTERED]
-    good = plain[plain["error"] <= plain["error"].quantile(0.7)]
     calibration = replace(
         radio_map.calibration,
         radius_weights=radius_weights(every, tuning),
         worst_misfit=max(2 * float(plain["misfit"].quantile(0.995)), radio_map.calibration.worst_misfit),
-        outskirts_odds=tuple(
-            good["outskirts_odds"].quantile(list(tuning.outskirts_quantiles)) + np.array([1e-6, 2e-6])
-        ),
+        outskirts_odds=float(plain["outskirts_odds"].quantile(COVER)),
         held_out=accuracy(plain) | {"kind": scattered[0].groups},
     )
     residuals = np.concatenate([_residuals(trial) for trial in scattered])
@@ -49,12 +49,12 @@ def outcomes(trial: Trial) -> pd.DataFrame:
         heard = positioner.matcher.split(scans)[0]
         fixes = positioner.fixes(heard)
         at_fix = positioner.error_bars.at_fix(heard, fixes)
-        table = pd.DataFrame(positioner.error_bars.signs(heard, fixes, at_fix)).add_prefix("sign ")
+        table = pd.DataFrame(positioner.error_bars.signs(heard, at_fix)).add_prefix("sign ")
         table["error"], table["right_floor"] = (
             np.hypot(*(fixes.xy - scans.xy).T),
             fixes.floor_index == trial.floor_index[rows],
         )
-        columns = {name: getattr(fixes, name) for name in ("spread", "open_spread", "outskirts_odds")}
+        columns = {name: getattr(fixes, name) for name in ("open_spread", "outskirts_odds")}
         tables.append(table.assign(kind=kind, group=trial.group[rows], misfit=at_fix.misfit, **columns))
     return pd.concat(tables).dropna(subset="error")
 
@@ -63,19 +63,18 @@ def radius_weights(table: pd.DataFrame, tuning: FixTuning) -> tuple[float, ...]:
     """Quantile regression of the log error on the signs, drawn towards the usual weights.
 
     Held-out scans share the survey's days and phones and later ones will not, so however many there are, they have
-    only part of the say.
+    only part of the say. Each kind of scan has an equal share of it.
     """
-    shares = {SCATTERED: 1.0, GAPS: tuning.other_kinds, REVISITS: tuning.revisits}
-    weight = table["kind"].map(shares).fillna(tuning.other_kinds) / table.groupby("kind")["kind"].transform("size")
+    weight = 1 / table.groupby("kind")["kind"].transform("size")
     weight, signs = weight.to_numpy(float) / weight.sum(), table.filter(like="sign ").to_numpy()
-    usual = np.array(tuning.radius_weights)
+    usual = usual_weights(tuning)
     excess = np.log(table["error"] / table["open_spread"] + 1e-3).to_numpy() - signs @ usual
     centre = np.append(0, weight @ signs[:, 1:])
 
     def loss(change: np.ndarray) -> tuple[float, np.ndarray]:
         """The pinball loss, with its corner rounded."""
         left = excess - (signs - centre) @ change
-        size, tilt = np.hypot(left, 0.1), tuning.held_out_share - 0.5
+        size, tilt = np.hypot(left, 0.1), COVER - 0.5
         value = weight @ (tilt * left + size / 2) + tuning.shrinkage * change @ change
         return value, 2 * tuning.shrinkage * change - (weight * (tilt + left / size / 2)) @ (signs - centre)
 

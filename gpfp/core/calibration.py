@@ -13,11 +13,11 @@ class Calibration:
     """The defaults are the cautious settings of a survey that is too small to hold scans out."""
 
     radius_weights: tuple[float, ...] = ()
-    """The survey's own, in the place of `FixTuning.radius_weights`."""
+    """One for each of `gpfp.positioning.error_bars.SIGNS`."""
     worst_misfit: float = 6.0
     """A scan fits nowhere if its readings' mean squared standard score is above this."""
-    outskirts_odds: tuple[float, float] = (0.0, 3.0)
-    """The log odds of the outskirts at which the radius starts to widen, and above which the fix is flagged."""
+    outskirts_odds: float = 0.0
+    """The log odds of the outskirts that nine held-out fixes in ten stayed below."""
     walks: WalkCalibration = field(default_factory=WalkCalibration)
     held_out: dict[str, Any] = field(default_factory=dict)
     """What was held out, and the accuracy on it. Empty if nothing was."""

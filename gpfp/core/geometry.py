@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy  # its parts load when first used, which keeps this module quick to import
 
 from gpfp.core.repeats import distinct_rows
 
@@ -38,7 +38,7 @@ def merged_positions(xy: np.ndarray, floor_index: np.ndarray, share: float) -> n
         square = distinct_rows(np.round(xy[rows] / (radius / 3)))[1]
         centres = _centres(xy[rows], square)
         leader = np.full(len(centres), -1)
-        for number, near in enumerate(KDTree(centres).query_ball_point(centres, radius)):
+        for number, near in enumerate(scipy.spatial.KDTree(centres).query_ball_point(centres, radius)):
             if leader[number] < 0:
                 leader[[other for other in near if leader[other] < 0]] = number
         point = np.unique(leader, return_inverse=True)[1][square]
@@ -63,7 +63,7 @@ def local_spacing(points: np.ndarray) -> np.ndarray:
     """[P] each point's mean distance to the adjacent ones, in metres. A stray point's is held to the floor's size."""
     if len(points) < 2:
         return np.ones(len(points))
-    distance = KDTree(points).query(points, min(ADJACENT + 1, len(points)))[0]
+    distance = scipy.spatial.KDTree(points).query(points, min(ADJACENT + 1, len(points)))[0]
     return np.minimum(distance[:, 1:].mean(axis=1), diameter(points))
 
 

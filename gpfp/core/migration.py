@@ -43,13 +43,7 @@ def migrated(radio_map: "RadioMap", version: int) -> "RadioMap":
         return radio_map
     if radio_map.imported:
         return replace(radio_map, floors=tuple(replace(floor, area=floor.area + 1) for floor in radio_map.floors))
-    floors, calibration = tuple(_floor(floor, radio_map) for floor in radio_map.floors), radio_map.calibration
-    if calibration.held_out:
-        # The held-out scans are gone, but their errors set the scale: radius90 = 1.45 spread^0.3 p90^0.7.
-        size = np.sqrt(np.median([floor.area.sum() for floor in floors]))
-        scale = np.log(1.45) + 0.7 * np.log(calibration.held_out["p90_error"] / size)
-        calibration = replace(calibration, radius_weights=(float(scale), 0.7, 0, 0, 0, 0))
-    return replace(radio_map, floors=floors, calibration=calibration)
+    return replace(radio_map, floors=tuple(_floor(floor, radio_map) for floor in radio_map.floors))
 
 
 def _floor(floor: FloorMap, radio_map: "RadioMap") -> FloorMap:

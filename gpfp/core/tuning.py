@@ -113,25 +113,18 @@ class FixTuning:
 
     softening: float = 0.6
     """The median treats distances below this share of the posterior's spread as the mean would."""
-    open_prior: float = 0.6
+    open_prior: float = 0.4
     """The power on the map's own prior when the radius is worked out."""
-    radius_weights: tuple[float, ...] = (0.6, 0.42, 0.17, -0.36, -0.15, 0.05)
-    """The usual weights of: 1; the log of the floor's size over the spread; the stray share of the scan's strength;
-    the log of its loudest strength; the log of its number of APs; the chance that it is right at a survey point."""
+    radius_factor: float = 1.37
+    """The usual radius90, over the spread under that prior."""
+    stray_weight: float = 0.57
+    """The usual slope of its log against the share of the scan's strength in APs that are not heard at the fix."""
     shrinkage: float = 0.1
-    """How strongly a survey's own weights are drawn towards those."""
-    held_out_share: float = 0.87
-    """The share of held-out scans that the radius is to hold. They lie in holes that the whole survey does not have."""
-    other_kinds: float = 0.4
-    """Beside plain held-out scans, the weight of each other kind: in gaps, with three APs, and from a weaker phone."""
-    revisits: float = 1.0
-    """And of those that are repeats at a surveyed point."""
-    cautious_weights: tuple[float, ...] = (1.23, 0.17, 1.15, -0.18, -0.1, -0.28)
-    """The weights of a map that has not been calibrated."""
-    outskirts_quantiles: tuple[float, float] = (0.85, 0.99)
-    """Of good held-out fixes' odds of the outskirts: the radius widens from the first, and the second is a flag."""
-    outskirts_widening: float = 2.3
-    """How much wider it is by then."""
+    """How strongly a survey's own factor and slopes are drawn towards those."""
+    caution: float = 1.5
+    """The radius on a map that has not been calibrated is this much wider than usual."""
+    lost_spread: float = 0.21
+    """A fix with high but usual odds of the outskirts is flagged if its spread is this share of the floor's size."""
     most_stray: float = 0.7
     """A scan fits nowhere if more than this share of its strength is in APs that are not heard at its fix."""
     most_unknown: float = 0.9

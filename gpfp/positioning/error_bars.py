@@ -3,10 +3,11 @@
 The fix leans on the map's own prior, which holds it to surveyed ground. Its error bar must not, so it looks at the
 same likelihood under an open prior, which leaves room for gaps in the survey and for the outskirts:
 
-    radius90 = (that posterior's mean distance from the fix) * exp(weights . signs)
+    radius90 = spread * exp(weights . signs) * (1 + min(doubt, 1)²)
+    doubt = (odds of the outskirts / their usual odds) * (spread / a fifth of the floor's size)²
 
-The signs are what else is known of the scan and its place. Their weights are learned on held-out scans.
-Where that posterior leans into the outskirts more than good fixes' do, the radius is widened and then flagged.
+The spread is that posterior's mean distance from the fix, and the signs are what else is known of the scan. Their
+weights and the usual odds are learned on held-out scans. A fix whose doubt is above 1 is flagged.
 """
 
 from collections.abc import Sequence
@@ -15,12 +16,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpfp.core.geometry import diameter
+from gpfp.core.tuning import FixTuning
 from gpfp.positioning.fixes import BEYOND, OK, POOR_FIT, Fixes
 from gpfp.positioning.heard import Block, Heard
 from gpfp.positioning.likelihoods import Likelihood
 
+SIGNS = "one", "stray share", "log of the number of APs"
 SILENCE_DB = 5.0
 """A reading's strength counts from this far below a weak one."""
+
+
+def usual_weights(tuning: FixTuning) -> np.ndarray:
+    return np.array([np.log(tuning.radius_factor), tuning.stray_weight, 0])
 
 
 class AtFix(NamedTuple):
@@ -36,7 +44,9 @@ class ErrorBars:
     def __init__(self, likelihood: Likelihood) -> None:
         self.map, self.likelihood, self.tuning = likelihood.map, likelihood, likelihood.map.tuning.fix
         self._open_prior = cache(self._open_prior_on)
-        self.sizes = np.sqrt([floor.area.sum() for floor in self.map.floors])
+        self.sizes = np.array([diameter(floor.cells[floor.in_outskirts == 0]) + self.map.cell for floor in self.map.floors])
+        cautious = usual_weights(self.tuning) + np.log([self.tuning.caution, 1, 1])
+        self.weights = np.array(self.map.calibration.radius_weights or cautious)
 
     def _open_prior_on(self, floor_index: int) -> tuple[np.ndarray, np.ndarray]:
         """The log weights, and the places less the first as [2, places]."""
@@ -65,24 +75,19 @@ class ErrorBars:
             inside[scans] += np.einsum("sc,c->s", weight, 1 - floor.in_outskirts)
             in_outskirts[scans] += np.einsum("sc,c->s", weight, floor.in_outskirts)
         fixes.open_spread[:] = moment / (inside + in_outskirts)
-        fixes.outskirts_odds[:] = np.log((in_outskirts + 1e-20) / (inside + 1e-20))
+        fixes.outskirts_odds[:] = np.log((in_outskirts + 1e-6 * inside) / (inside + 1e-6 * in_outskirts))
 
-    def signs(self, heard: Heard, fixes: Fixes, at_fix: AtFix) -> np.ndarray:
-        """[S, signs] in the order of `FixTuning.radius_weights`."""
-        loudest = np.zeros(len(heard))
-        np.maximum.at(loudest, heard.scan, self._strength(heard.rss))
-        room = np.log(self.sizes[fixes.floor_index] / fixes.open_spread)
-        columns = room, at_fix.stray, np.log1p(loudest), np.log(np.maximum(heard.counts, 1)), fixes.at_point
-        return np.column_stack([np.ones(len(heard)), *columns])
+    def signs(self, heard: Heard, at_fix: AtFix) -> np.ndarray:
+        """[S, SIGNS]"""
+        return np.array([np.ones(len(heard)), at_fix.stray, np.log(np.maximum(heard.counts, 1))]).T
 
     def radius(self, heard: Heard, fixes: Fixes, at_fix: AtFix) -> np.ndarray:
-        log_factor = self.signs(heard, fixes, at_fix) @ (
-            self.map.calibration.radius_weights or self.tuning.cautious_weights
-        )
-        widening = np.interp(
-            fixes.outskirts_odds, self.map.calibration.outskirts_odds, [1, self.tuning.outskirts_widening]
-        )
-        return fixes.open_spread * np.exp(log_factor) * widening
+        factor = np.exp(self.signs(heard, at_fix) @ self.weights)
+        return fixes.open_spread * factor * (1 + np.minimum(self._doubt(fixes), 1) ** 2)
+
+    def _doubt(self, fixes: Fixes) -> np.ndarray:
+        spread = fixes.open_spread / (self.tuning.lost_spread * self.sizes[fixes.floor_index])
+        return np.exp(fixes.outskirts_odds - self.map.calibration.outskirts_odds) * spread**2
 
     def doubts(self, known: Heard, unknown: Heard, fixes: Fixes, at_fix: AtFix) -> np.ndarray:
         """[S] each fix's status. A posterior cannot say that a scan fits nowhere: it sums to 1 all the same."""
@@ -90,7 +95,7 @@ class ErrorBars:
         calibration, tuning = self.map.calibration, self.tuning
         poor = (at_fix.misfit > calibration.worst_misfit) | (at_fix.stray > tuning.most_stray)
         poor |= others > tuning.most_unknown * (ours + others)
-        return np.select([poor, fixes.outskirts_odds > calibration.outskirts_odds[1]], [POOR_FIT, BEYOND], OK)
+        return np.select([poor, self._doubt(fixes) > 1], [POOR_FIT, BEYOND], OK)
 
     def at_fix(self, heard: Heard, fixes: Fixes) -> AtFix:
         mean, detection, variance = self.at_places(heard, fixes.floor_index, fixes.cell)
