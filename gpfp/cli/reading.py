@@ -26,6 +26,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "action": "append",
         "help": "columns to leave out, such as a,b or 'mag_*'",
     },
+    "radio": {
+        "metavar": "KIND",
+        "action": "append",
+        "help": "keep only wifi, ble, cell or another kind of transmitter (repeatable)",
+    },
     "missing": {"metavar": "NUMBER", "action": "append", "help": "what stands for 'not heard', or none (repeatable)"},
     "rss_unit": {
         "choices": ("dbm", "negated", "db", "as-is"),
@@ -33,7 +38,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "scale": {"metavar": "METRES", "type": float, "help": "metres per unit of x and y, such as a floor plan's pixel"},
     "coordinates": {"choices": ("metres", "degrees"), "help": "what the coordinates are, whatever their names"},
-    "positions": {"metavar": "LOG", "help": "a table of times and positions, to interpolate at the scans' times"},
+    "positions": {"metavar": "FILE", "help": "a table of positions, to join by time, by id or row by row"},
     "time_unit": {"choices": ("s", "ms", "us", "ns", "days"), "help": "the unit of times that are numbers"},
     "date_order": {"choices": ("dmy", "mdy"), "help": "whether 01/02/2024 has the day or the month first"},
     "scan_seconds": {"metavar": "SECONDS", "type": float, "help": "join a long table's readings into scans this long"},

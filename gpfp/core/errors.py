@@ -7,7 +7,7 @@ from contextlib import contextmanager
 _KEYWORDS = (
     r"\w+-columns?|missing|rss-unit|scale|coordinates|positions|time-unit|date-order|scan-seconds|no-header|separator"
     r"|decimal|encoding|sheet|cell|model|layers|noise|noise-variance|variance|labelled|scheduler|format|split|select"
-    r"|overwrite|kind"
+    r"|overwrite|radio"
 )
 _VALUES = "metres|degrees|negated|as-is|dmy or mdy|dmy|mdy|dgp"
 _FLAG = re.compile(rf"(?<![\w/.-])--({_KEYWORDS})(?![\w-])(?: ({_VALUES})\b|=)?")

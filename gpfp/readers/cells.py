@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from gpfp.readers.names import shorten, some
 
 NO_VALUE = {"", "na", "n/a", "#n/a", "#nv", "<na>", "nan", "-nan", "null", "none", "nil", "-", "--", "–", "—", "?"}
 
+_PART_CELLS = 8_000_000
 _UNIT_AFTER = re.compile(r"(?<=\d)\s*(?:dbm?|m|°)$")
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
 _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -39,7 +41,12 @@ class Table:
     bare: bool = True
     """Nothing stands above the header."""
     row_word: str = "line"
-    is_file: bool = True
+    named: tuple[tuple[str, str], ...] = ()
+    """The roles that the file's layout fixes, each before its column."""
+    scan_of_row: np.ndarray | None = None
+    """Each row's scan, if the layout tells."""
+    may_skip_lines: bool = False
+    """A line is one reading among many, so a few broken ones are left out."""
 
 
 @dataclass
@@ -58,6 +65,9 @@ class Part:
 
     def column(self, column: int) -> pd.Series:
         return self.frame.iloc[:, column]
+
+    def take(self, rows: np.ndarray) -> "Part":
+        return self if rows.all() else Part(self.table, self.frame[rows], self.lines[rows], self.blank[rows])
 
     def refuse(self, row: int, column: int, problem: str) -> InputError:
         table, value = self.table, shorten(str(self.frame.iloc[row, column]).strip())
@@ -99,10 +109,24 @@ class Part:
             return self.refuse(row, column, "may have a decimal or a thousands mark; say which with --decimal")
         return self.refuse(row, column, "is not a number")
 
-    def labels(self, column: int) -> np.ndarray:
-        """One column as an array of text, None where a cell is empty."""
+    def labels(self, column: int, empty: Collection[str] = ("",)) -> np.ndarray:
+        """One column as an array of text, None where a cell is one of `empty`."""
         codes, distinct = _distinct(self.column(column))
-        return np.array([*(label(value) or None for value in distinct), None], object)[codes]
+        return np.array([*(None if text.lower() in empty else text for text in map(label, distinct)), None], object)[
+            codes
+        ]
+
+
+def frame_table(frame: pd.DataFrame, name: str, lines: np.ndarray) -> Table:
+    def parts(_: Collection[int]) -> Iterator[Part]:
+        step = max(1, _PART_CELLS // max(1, frame.shape[1]))
+        for start in range(0, len(frame), step):
+            rows = frame if len(frame) <= step else frame.iloc[start : start + step]
+            yield Part(table, rows, lines[start : start + step], np.zeros(len(rows), bool))
+
+    names = (key[-1] or key[0] if isinstance(key, tuple) else key for key in frame.columns.tolist())
+    table = Table(name, tuple(map(label, names)), parts)
+    return table
 
 
 def _distinct(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -113,6 +137,7 @@ def _distinct(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         return pd.factorize(cells.astype("str").to_numpy(object))
 
 
+@lru_cache(maxsize=2**16, typed=True)
 def label(value: Any) -> str:
     """A name as it was meant, without the apostrophe that guards spreadsheets from formulas."""
     if isinstance(value, float) and value.is_integer():

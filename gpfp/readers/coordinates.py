@@ -1,6 +1,6 @@
 """A file's coordinates as metres in the map's frame."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +11,13 @@ from gpfp.readers.names import counted
 from gpfp.readers.options import Options
 from gpfp.readers.projection import Origin, centre, recover_origin, to_metres
 from gpfp.readers.scan_columns import Columns
-from gpfp.readers.vocabulary import METRES_PER_UNIT, unit_of
+from gpfp.readers.vocabulary import METRES_PER_UNIT, UNITS, unit_of, words
 
 _LARGEST_METRES = 1e9
 _WIDEST_DEGREES = 5.0
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(NamedTuple):
     """Where a file's coordinates are, and the words that say so."""
 
     origin: Origin | None = None
@@ -30,130 +29,96 @@ def place(
     columns: Columns, names: dict[str, str], table: Table, options: Options, like: Conventions | None, needed: bool
 ) -> Frame:
     """Put `x` and `y` in `columns` into metres. Latitude and longitude stay only if they are degrees."""
-    for pair in (("x", "y"), ("latitude", "longitude")):
-        if not all(role in columns for role in pair):
-            for role in pair:
-                columns.pop(role, None)
-    if "x" in columns and "latitude" in columns and np.isnan(columns["x"]).all():
-        del columns["x"], columns["y"]
-    names = dict(names)
-    if "x" in columns and "latitude" not in columns and options.coordinates == "degrees":
-        _rename(columns, names, {"x": "longitude", "y": "latitude"})
-    not_degrees = "latitude" in columns and not _are_degrees(columns, table, options)
-    if not_degrees and "x" in columns:
-        del columns["latitude"], columns["longitude"]
-    elif not_degrees:
-        _rename(columns, names, {"longitude": "x", "latitude": "y"})
-    if "x" in columns:
-        frame = _from_metres(columns, names, table, options, like)
-        if not_degrees and options.coordinates is None:
-            table.notes.append("The latitude and longitude columns do not hold degrees.")
-        return frame
-    if "latitude" not in columns:
-        return Frame(like.origin, like.scale) if like else Frame()
+
+    def take(*roles: str) -> np.ndarray | None:
+        pair = [columns.pop(role) for role in roles if role in columns]
+        return np.column_stack(pair) if len(pair) == 2 else None
+
+    xy, degrees = take("x", "y"), take("longitude", "latitude")
+    xy_names, degree_names = ([names.get(role, "") for role in p] for p in (("x", "y"), ("longitude", "latitude")))
+    in_pixels = "px" in map(UNITS.get, words(xy_names[0])) and not options.scale and (not like or like.scale == 1)
+    if xy is not None and degrees is not None and np.isnan(xy).all():
+        xy = None
+    if degrees is None and options.coordinates == "degrees":
+        xy, degrees, degree_names = None, xy, xy_names
+    if degrees is not None and not _are_degrees(degrees, columns["line"], xy is not None, table, options):
+        table.notes += ["The latitude and longitude columns do not hold degrees."] * (options.coordinates is None)
+        xy, xy_names, degrees = (degrees, degree_names, None) if xy is None else (xy, xy_names, None)
+    origin, scale = (like.origin, like.scale) if like else (None, 1.0)
+    if degrees is not None:
+        columns["longitude"], columns["latitude"] = degrees.T
+        degrees = None if like and not origin and (xy is not None or not needed) else degrees
+    if xy is not None:
+        unit = METRES_PER_UNIT.get(unit_of(xy_names[0]) or unit_of(xy_names[1]) or "")
+        # Fixes are always in metres, whatever the survey's file had.
+        factor = options.scale or unit or (1.0 if "radius90" in columns else scale)
+        columns["x"], columns["y"] = (xy := xy * factor).T
+        if (far := (np.abs(xy) > _LARGEST_METRES).any(axis=1)).any():
+            raise InputError(
+                f"{table.name}, {table.row_word} {columns['line'][far.argmax()]}: position {xy[far][0, 0]:g}, "
+                f"{xy[far][0, 1]:g} is beyond the limit of {_LARGEST_METRES:g} m; mend it, or check --scale"
+            )
+        own = None if degrees is None else recover_origin(xy, degrees)
+        # A file that was converted apart from the survey has its metres around another centre.
+        apart = origin and own and len(np.unique(xy[:1000], axis=0)) > 1 and not np.allclose(own, origin, 0, 1e-6)
+        if degrees is None or np.isnan(degrees).all() or not (apart or in_pixels):
+            table.notes += ["The coordinates seem to be pixels; give the metres a pixel with --scale."] * in_pixels
+            how = "taken as metres" if factor == 1 else f"at {factor:g} m a unit"
+            return Frame(origin or own, options.scale or scale, f"{', '.join(xy_names)} {how}")
+    if degrees is None:
+        return Frame(
+            origin, scale, "degrees not used, since the map has none" if "latitude" in columns else "no positions"
+        )
     if options.scale:
         raise InputError(f"{table.name} has degrees, which --scale does not apply to; see --coordinates metres")
-    if like and like.origin is None:
-        if needed:
-            raise InputError(f"{table.name} has latitude and longitude, but the map's survey had none; give x and y")
-        return Frame(scale=like.scale, account="degrees not used, since the map has none")
-    known = ~np.isnan(columns["latitude"] + columns["longitude"])
-    origin = (
-        like.origin
-        if like
-        else centre(columns["latitude"][known], columns["longitude"][known])
-        if known.any()
-        else None
-    )
-    return _from_degrees(columns, names, origin)
+    if like and origin is None:
+        raise InputError(f"{table.name} has latitude and longitude, but the map's survey had none; give x and y")
+    origin = origin or centre(degrees)
+    columns["x"], columns["y"] = to_metres(degrees[:, 1], degrees[:, 0], origin).T
+    around = f"{origin[0]:.6f}, {origin[1]:.6f}"
+    return Frame(origin, 1.0, f"{', '.join(degree_names[::-1])} projected to metres around {around}")
 
 
-def _rename(columns: Columns, names: dict[str, str], roles: dict[str, str]) -> None:
-    for old, new in roles.items():
-        columns[new], names[new] = columns.pop(old), names[old]
-
-
-def _are_degrees(columns: Columns, table: Table, options: Options) -> bool:
-    """Whether latitude and longitude are what they say. Some data sets put projected coordinates under these names."""
+def _are_degrees(degrees: np.ndarray, lines: np.ndarray, has_xy: bool, table: Table, options: Options) -> bool:
+    """Whether longitude and latitude are what they say; some data sets have metres there. 0, 0 becomes NaN."""
     if options.coordinates == "metres":
         return False
-    latitude, longitude = columns["latitude"], columns["longitude"]
-    outside = (np.abs(latitude) > 90) | (np.abs(longitude) > 360)
-    known = ~np.isnan(latitude + longitude)
+    outside, known = (np.abs(degrees) > (360, 90)).any(axis=1), ~np.isnan(degrees).any(axis=1)
     if outside.any():
-        row = int(outside.argmax())
-        swapped = np.nanmax(np.abs(latitude)) <= 180 and np.ptp(latitude[outside]) < 0.1 and outside[known].all()
-        if "x" in columns or (2 * outside.sum() > known.sum() and not swapped and options.coordinates is None):
+        swapped = np.nanmax(np.abs(degrees[:, 1])) <= 180 and np.ptp(degrees[outside, 1]) < 0.1 and outside[known].all()
+        if has_xy or (2 * outside.sum() > known.sum() and not swapped and options.coordinates is None):
             return False
         raise InputError(
-            f"{table.name}, {table.row_word} {columns['line'][row]}: latitude {latitude[row]:g}, longitude "
-            f"{longitude[row]:g} is not on Earth; mend it, swap --latitude-column and --longitude-column, "
+            f"{table.name}, {table.row_word} {lines[outside.argmax()]}: latitude {degrees[outside][0, 1]:g}, longitude "
+            f"{degrees[outside][0, 0]:g} is not on Earth; mend it, swap --latitude-column and --longitude-column, "
             "or say --coordinates metres"
         )
-    no_fix = (latitude == 0) & (longitude == 0)
-    fixed = known & ~no_fix
-    if not fixed.any():
-        return True
-    east = (longitude[fixed] - longitude[fixed][0] + 180) % 360 - 180
-    spread = max(np.ptp(np.quantile(values, [0.1, 0.9])) for values in (latitude[fixed], east))
+    no_fix = (degrees == 0).all(axis=1)
+    fixed = degrees[known & ~no_fix]
+    spread = _spread((fixed - fixed[:1] + 180) % 360 - 180)
     if spread > _WIDEST_DEGREES and options.coordinates is None:
-        if "x" in columns:
+        if has_xy:
             return False
         raise InputError(
             f"{table.name}: latitude and longitude spread over {spread:.0f} degrees, hundreds of kilometres; "
             "say what they are with --coordinates metres or --coordinates degrees"
         )
-    if no_fix.any() and np.hypot(latitude[fixed], longitude[fixed]).min() > 1:
+    if no_fix.any() and np.hypot(*fixed.T).min(initial=90) > 1:
         table.notes.append(f"Latitude and longitude 0, 0 is taken as no GPS fix in {counted(no_fix.sum(), 'scan')}.")
-        columns["latitude"], columns["longitude"] = (np.where(no_fix, np.nan, v) for v in (latitude, longitude))
+        degrees[no_fix] = np.nan
     return True
 
 
-def _from_degrees(columns: Columns, names: dict[str, str], origin: Origin | None) -> Frame:
-    if origin is None:
-        columns["x"], columns["y"] = np.full((2, len(columns["line"])), np.nan)
-        return Frame()
-    columns["x"], columns["y"] = to_metres(columns["latitude"], columns["longitude"], origin).T
-    around = f"{origin[0]:.6f}, {origin[1]:.6f}"
-    return Frame(origin, 1.0, f"{names['latitude']}, {names['longitude']} projected to metres around {around}")
-
-
-def _from_metres(
-    columns: Columns, names: dict[str, str], table: Table, options: Options, like: Conventions | None
-) -> Frame:
-    unit = unit_of(names["x"]) or unit_of(names["y"])
-    # Fixes are always in metres, whatever the survey's file had.
-    remembered = like.scale if like and "radius90" not in columns else 1.0
-    factor = options.scale or METRES_PER_UNIT.get(unit or "") or remembered
-    columns["x"], columns["y"] = columns["x"] * factor, columns["y"] * factor
-    if (far := np.fmax(np.abs(columns["x"]), np.abs(columns["y"])) > _LARGEST_METRES).any():
-        row = int(far.argmax())
-        raise InputError(
-            f"{table.name}, {table.row_word} {columns['line'][row]}: position {columns['x'][row]:g}, "
-            f"{columns['y'][row]:g} is beyond the limit of {_LARGEST_METRES:g} m; mend it, or check --scale"
-        )
-    account = f"{names['x']}, {names['y']} " + ("taken as metres" if factor == 1 else f"at {factor:g} m a unit")
-    if unit == "px" and factor == 1:
-        table.notes.append("The coordinates seem to be pixels; give the metres a pixel with --scale.")
-    origin = like.origin if like else None
-    if "latitude" in columns and (like is None or origin):
-        known = ~np.isnan(columns["x"] + columns["y"] + columns["latitude"] + columns["longitude"])
-        xy = np.column_stack([columns["x"], columns["y"]])[known]
-        own = recover_origin(xy, columns["latitude"][known], columns["longitude"][known]) if known.any() else None
-        if origin and own and len(np.unique(xy[:1000], axis=0)) > 1 and not np.allclose(own, origin, 0, 1e-6):
-            # Converted apart from the survey, so its metres are around another centre.
-            return _from_degrees(columns, names, origin)
-        origin = origin or own
-    return Frame(origin, options.scale or (like.scale if like else 1.0), account)
+def _spread(points: np.ndarray) -> float:
+    """The extent of most of the points, which a few strays do not change."""
+    return float(np.ptp(np.quantile(points, [0.1, 0.9], axis=0), axis=0).max()) if len(points) else 0.0
 
 
 def check_not_degrees(xy: np.ndarray, name: str) -> None:
-    """Refuse a survey whose x and y, taken as metres, would fit on a beer mat."""
-    if not len(xy):
-        return
-    span, size = np.ptp(xy, axis=0), np.abs(xy).max(axis=0)
-    if 0 < span.min() <= span.max() < 0.05 and 1 < size.max() <= 180 and len(np.unique(xy, axis=0)) > 2:
+    """Refuse a survey whose places, taken as metres, would nearly all fit on a beer mat."""
+    places = np.unique(xy[xy.any(axis=1)][:: len(xy) // 5000 + 1], axis=0)
+    if len(places) > 2 and (spread := _spread(places)) < 0.05 and 1 < np.abs(np.median(places, axis=0)).max() <= 180:
         raise InputError(
-            f"{name}: all positions are within {span.max():.2g} of each other, so x and y may be longitude and "
+            f"{name}: most positions are within {spread:.2g} of each other, so x and y may be longitude and "
             "latitude; say which with --coordinates degrees or --coordinates metres"
         )

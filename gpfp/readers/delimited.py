@@ -13,13 +13,13 @@ import pandas as pd
 
 from gpfp.core.errors import InputError
 from gpfp.readers import header as head
-from gpfp.readers.cells import Part, Table, label
-from gpfp.readers.dialect import SEPARATORS, find_decimal, find_separator
+from gpfp.readers.cells import Part, Table, label, sure_mark, tidy
 from gpfp.readers.names import counted, shorten
 from gpfp.readers.options import MAX_APS, MAX_LINE_CHARACTERS, Options, check_limit
 from gpfp.readers.vocabulary import COORDINATES, roles_of, unit_of
 
 PART_CHARACTERS = 16_000_000
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _SUMMARY_ROW = re.compile(
     r"\W*(?:grand )?(?:totals?|sum|summe|gesamt|average|mean)(?:\W*$|\s*[\"\t,;:|]| +[-\d])", re.IGNORECASE
 )
@@ -32,9 +32,10 @@ _WORD = re.compile(r'"[^"]*"|\S+')
 class DelimitedText:
     """Reads a stream once, a part at a time, so that memory does not grow with the width of an empty table."""
 
-    def __init__(self, stream: TextIO, name: str, options: Options) -> None:
+    def __init__(self, stream: TextIO, name: str, options: Options, start: str = "") -> None:
+        """`start` is what has been read of the stream already."""
         self.stream, self.name = stream, name
-        lines = self._next_lines()
+        lines = self._next_lines(start)
         if all(map(head.is_blank, lines)):
             raise InputError(f"{name} is empty")
         if "\0" in lines[0]:
@@ -43,7 +44,7 @@ class DelimitedText:
         header, row = head.find_header(lines, named, options.separator)
         header = None if options.no_header else header
         title = lines[row] if header is None else head.without_comment_mark(lines[header])
-        self.separator = options.separator or find_separator(lines[row], title)
+        self.separator = options.separator or _separator(lines[row], title)
         # Spaces that line columns up are one separator. Single spaces can have empty cells between them.
         self.aligned = False
         if self.separator == " ":
@@ -54,21 +55,22 @@ class DelimitedText:
         check_limit(name, len(columns), MAX_APS, "columns")
         self.pending = lines[self.start :]
         self.skipped: dict[str, list[int]] = {}
-        decimal = options.decimal or find_decimal(
-            [self._cells(line[:2000]) for line in lines[row : row + 50]], self.separator
-        )
+        # The first rows may settle the decimal mark. Where semicolons separate whole numbers, it is a comma.
+        marked = [
+            cell for line in lines[row : row + 50] for cell in self._cells(line[:2000]) if "," in cell or "." in cell
+        ]
+        marks = {sure_mark(tidy(cell)) for cell in marked[:200]} - {None}
+        marks = marks or ({","} if self.separator == ";" and "." not in "".join(marked) else marks)
+        decimal = options.decimal or (marks.pop() if len(marks) == 1 else None)
         self.table = Table(name, tuple(columns), self.parts, decimal=decimal, has_header=header is not None)
         self.table.bare = header == 0 or (header is None and row == 0)
-        if self.separator != ",":
-            self.table.form.append(SEPARATORS.get(self.separator, f"separator {self.separator}"))
-        if decimal == ",":
-            self.table.form.append("decimal commas")
-        if not self.table.bare:
-            self.table.form.append(f"table from line {(row if header is None else header) + 1}")
+        self.table.form += [SEPARATORS.get(self.separator, f"separator {self.separator}")] * (self.separator != ",")
+        self.table.form += ["decimal commas"] * (decimal == ",")
+        self.table.form += [f"table from line {(row if header is None else header) + 1}"] * (not self.table.bare)
 
-    def _next_lines(self) -> list[str]:
-        text = self.stream.read(PART_CHARACTERS) + self.stream.readline(MAX_LINE_CHARACTERS + 1)
-        lines = _lines(text.replace("\ufeff", ""))
+    def _next_lines(self, start: str = "") -> list[str]:
+        text = start + self.stream.read(PART_CHARACTERS) + self.stream.readline(MAX_LINE_CHARACTERS + 1)
+        lines = text.replace("\ufeff", "").split("\n")
         check_limit(self.name, max(map(len, lines)), MAX_LINE_CHARACTERS, "characters in one line")
         self.ends_in_mid_line = bool(lines[-1])
         return lines if lines[-1] else lines[:-1]
@@ -157,9 +159,9 @@ class DelimitedText:
         odd = (widths != width) | np.array([record.startswith(openings) for record in records])
         odd[-3:] = True
         # A line of separators may be a scan that heard nothing. An empty line never is.
-        keep = ~blank | (widths == width)
-        if width == 1:
-            keep &= np.array([bool(record.strip()) for record in records])
+        keep = ~blank | ((widths == width) & (width > 1 or np.array([bool(record.strip()) for record in records])))
+        # An unquoted comma in an SSID spoils one reading, and a short header every row.
+        too_long = np.mean(widths[~blank] > width) if not blank.all() else 0
         for index in np.flatnonzero(odd & ~blank):
             record, line = records[index], int(numbers[index])
             # The last scan of a walk called "average" is no summary.
@@ -171,7 +173,8 @@ class DelimitedText:
                 keep[index] = False
             elif widths[index] != width:
                 cut_off = index == len(records) - 1 and self.ends_in_mid_line and (widths[:-1] >= width).all()
-                records[index] = self._fitted(record, widths[index], line, bool(cut_off))
+                records[index] = self._fitted(record, widths[index], line, bool(cut_off), too_long)
+                keep[index] = bool(records[index])
         if not keep.all():
             records = [record for record, kept in zip(records, keep, strict=True) if kept]
         return records, numbers[keep], blank[keep]
@@ -189,30 +192,31 @@ class DelimitedText:
             return "text below the table"
         return None
 
-    def _fitted(self, record: str, cells: int, line: int, cut_off: bool) -> str:
-        """A record with as many cells as the header, if that takes only empty cells at its end."""
+    def _fitted(self, record: str, cells: int, line: int, cut_off: bool, too_long: float) -> str:
+        """A record with as many cells as the header, if that takes only empty cells at its end; "" to skip it."""
         extra = cells - len(self.table.columns)
-        if extra > 0 and (trimmed := record.rstrip(" ") if self.separator != " " else record).endswith(
-            self.separator * extra
-        ):
+        trimmed = record if self.separator == " " else record.rstrip(" ")
+        if extra > 0 and trimmed.endswith(self.separator * extra):
             return trimmed[:-extra]
         if extra < 0 and not cut_off and not self.aligned:
             if any(self.table.columns[cells:]) or self.header_line is None:
                 self.skipped.setdefault("Took cells missing at the end of a row as empty", []).append(line)
             return record + self.separator * -extra
-        cause = "the file seems cut off" if cut_off and extra < 0 else "mend the line, or give the right --separator"
+        if extra > 0 and self.table.may_skip_lines and too_long <= 0.2:
+            self.skipped.setdefault("Skipped rows with too many cells", []).append(line)
+            return ""
+        cause = "the file seems cut off" if cut_off and extra < 0 else "mend the line"
+        cause = "the header has fewer names than the rows have cells" if extra > 0 and too_long > 0.9 else cause
         raise InputError(
             f"{self.name}, line {line}: {counted(cells, 'cell')} where the table has {len(self.table.columns):,} "
             f"columns ({shorten(record)!r}); {cause}"
         )
 
 
-def _lines(text: str) -> list[str]:
-    if text.find("\n") < 1000:
-        return text.split("\n")
-    # Where lines are long, searching for their ends is several times faster than str.split.
-    lines, start = [], 0
-    while (end := text.find("\n", start)) >= 0:
-        lines.append(text[start:end])
-        start = end + 1
-    return [*lines, text[start:]]
+def _separator(row: str, title: str) -> str:
+    """The separator of a row, among those that the header above it has too."""
+    row = re.sub(r"(?<=[,;])\t+", " ", head.unquoted(row)).replace('"', "").strip(" ")
+    marks = [mark for mark in SEPARATORS if mark in row and (mark in title or (mark.isspace() and mark != " "))]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(SEPARATORS)
+    return sniffer.sniff(row + title + ",", "".join(marks) or (" " if " " in row else "\t;,")).delimiter

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gpfp.core.errors import InputError
+from gpfp.readers.cells import Table
 from gpfp.readers.options import Options
 from gpfp.readers.roles import Layout
 from gpfp.readers.scan_columns import Columns
@@ -14,13 +15,18 @@ _PAUSE_SECONDS = 1.0
 
 
 def group_rows(
-    runs: Columns, run: np.ndarray, ap: np.ndarray, layout: Layout, options: Options, notes: list[str]
+    runs: Columns, run: np.ndarray, ap: np.ndarray, layout: Layout, options: Options, table: Table
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's scan, numbered in order of appearance, and each scan's first row.
 
     `runs` describes the runs of rows that share position, time and so on, and `run` is each row's.
     """
-    keys = {role: values for role, values in runs.items() if role != "line" and not pd.isna(values).all()}
+    notes, keys = (
+        table.notes,
+        {role: values for role, values in runs.items() if role not in ("line", "z") and not pd.isna(values).all()},
+    )
+    if "scan" in keys and not options.scan_seconds:
+        return _numbered(keys["scan"][run])
     several_aps = ap.max(initial=0) > 0
     if "id" in keys and several_aps and len(run) > 2:
         name = layout.names[layout.roles["id"]]
@@ -30,7 +36,7 @@ def group_rows(
     if options.scan_seconds:
         if "time" not in keys:
             raise InputError("--scan-seconds needs a time column; name it with --time-column")
-        keys = {role: values for role, values in keys.items() if role not in (*COORDINATES, "id")}
+        keys = {role: values for role, values in keys.items() if role not in (*COORDINATES, "id", "scan")}
         keys["time"] = np.floor((keys["time"] - np.nanmin(keys["time"])) / options.scan_seconds)
         notes.append(f"A scan is the readings of {options.scan_seconds:g} s, at the time and place of its first.")
         return _numbered(_codes(keys, len(runs["line"]))[run])
@@ -39,7 +45,7 @@ def group_rows(
     group = (_stretches(place, keys["time"], 0.0) if "time" in keys else place)[run]
     if "time" in keys and several_aps and len(group) < 1.5 * (group.max() + 1):
         # One scan's rows may each have their own time. An id that comes round again is a point's or a counter's.
-        if "id" in keys and not _repeats(place[run], ap):
+        if "id" in keys and not len(_repeats(place[run], ap)):
             return _numbered(place[run])
         bursts = _stretches(place, keys["time"], _PAUSE_SECONDS)[run]
         if bursts.max() < group.max():
@@ -48,10 +54,13 @@ def group_rows(
                 "passes without a reading; for fixed windows, use --scan-seconds."
             )
             del group, place
-            return _numbered(_split_at_repeats(bursts, ap) if _repeats(bursts, ap) else bursts)
+            return _numbered(_split_at_repeats(bursts, ap) if len(_repeats(bursts, ap)) else bursts)
         notes.append("Most scans have a single reading; to join readings into scans, use --scan-seconds.")
     repeats = _repeats(group, ap)
-    if not repeats or (keys.keys() & {"id", "time"} and 10 * repeats < len(ap)):
+    # Under a coarse clock all APs repeat. Where only some do, those are names that several radios share.
+    if not len(repeats) or (
+        keys.keys() & {"id", "time"} and (10 * len(repeats) < len(ap) or np.isin(ap, repeats).mean() < 0.8)
+    ):
         return _numbered(group)
     notes.append("No time or id tells all scans apart, so a new scan starts where an AP repeats.")
     return _numbered(_split_at_repeats(group, ap))
@@ -79,15 +88,11 @@ def _stretches(place: np.ndarray, time: np.ndarray, pause: float) -> np.ndarray:
     return stretches
 
 
-def _pairs(group: np.ndarray, ap: np.ndarray) -> np.ndarray:
-    return group.astype(np.int64) * (int(ap.max(initial=0)) + 2) + ap
-
-
-def _repeats(group: np.ndarray, ap: np.ndarray) -> int:
-    """How many rows name an AP that their group already has."""
-    pairs = _pairs(group, ap)
+def _repeats(group: np.ndarray, ap: np.ndarray) -> np.ndarray:
+    """The AP of each row that names one which its group already has."""
+    pairs = group.astype(np.int64) * (count := int(ap.max(initial=0)) + 2) + ap
     pairs.sort()
-    return int(np.count_nonzero(pairs[1:] == pairs[:-1]))
+    return pairs[1:][pairs[1:] == pairs[:-1]] % count
 
 
 def _split_at_repeats(group: np.ndarray, ap: np.ndarray) -> np.ndarray:

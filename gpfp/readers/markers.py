@@ -124,8 +124,10 @@ def _with_markers(scale: Scale, distinct: np.ndarray, counts: np.ndarray, blanks
     markers, real, doubt = list(scale.markers), scale.heard(distinct), None
     # What cannot be a reading is dropped anyway. It is the marker if it is as common as a marker is.
     impossible = np.where(real | np.isin(distinct, markers), 0, counts)
-    if impossible.any() and 2 * impossible.max() > max(impossible.sum(), counts.sum() / 10, blanks / 2):
-        markers.append(float(distinct[impossible.argmax()]))
+    if 2 * (most := (impossible * np.isin(distinct, ANY_MARKER)).max(initial=0)) > max(
+        impossible.sum(), counts.sum() / 10, blanks / 2
+    ):
+        markers.append(float(distinct[impossible == most][0]))
     marked = blanks + int(counts[np.isin(distinct, markers)].sum())
     for value in sorted((value for value in MARKERS if count[value]), key=count.__getitem__, reverse=True):
         others = real & (distinct != value)

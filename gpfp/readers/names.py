@@ -13,21 +13,29 @@ _BSSID = re.compile(
     re.IGNORECASE,
 )
 BSSID_WITHIN = re.compile(rf"(?<![0-9a-f]){_PAIR}(?:[:-]{_PAIR}){{5,}}(?![0-9a-f])", re.IGNORECASE)
+_UUID = re.compile(r"\b[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}\b", re.IGNORECASE)
+PLACEHOLDER = re.compile(
+    r"(00|ff)(?:[:.-]?\1){5}|[<(](?:redacted|null|none|hidden|unknown)\b.*|null|none|nan|n/a|unknown|-", re.I
+)
+"""What systems write for an address or a name that they withhold."""
+ANDROID_PLACEHOLDER = "02:00:00:00:00:00"
 
 
+@lru_cache(maxsize=2**16)
 def is_bssid(name: str) -> bool:
     return _BSSID.fullmatch(name) is not None
 
 
 @lru_cache(maxsize=2**16)
 def ap_key(name: str) -> str:
-    """The key under which AP names match. BSSIDs match across letter case and separators, other names as written.
+    """The key under which AP names match. BSSIDs and UUIDs match across letter case, other names as written.
 
     >>> ap_key("02-00-00-00-0A-0B"), ap_key("Lobby")
     ('02:00:00:00:0a:0b', 'Lobby')
     """
     name = unicodedata.normalize("NFC", str(name)).strip()
     if not (match := _BSSID.fullmatch(name)):
+        name = _UUID.sub(lambda found: found[0].lower(), name)
         return BSSID_WITHIN.sub(lambda found: found[0].lower().replace("-", ":"), name)
     digits = "".join(group.zfill(2) for group in re.split(r"[:\-._ ]", match[1].lower()))
     return ":".join(digits[start : start + 2] for start in range(0, 12, 2))

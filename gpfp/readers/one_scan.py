@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Container, Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +9,13 @@ import pandas as pd
 
 from gpfp.core.errors import InputError
 from gpfp.core.survey import Conventions
-from gpfp.readers import vocabulary as words
 from gpfp.readers.ap_columns import is_mistyped_reading
 from gpfp.readers.cells import label, tidy, to_number
 from gpfp.readers.markers import Scale, find_scale
 from gpfp.readers.names import ap_key, shorten
 from gpfp.readers.options import Options
-from gpfp.readers.roles import without_metadata
 from gpfp.readers.times import to_seconds
+from gpfp.readers.vocabulary import kind_of
 
 
 class OneScan(NamedTuple):
@@ -36,9 +34,10 @@ def read_scan(
     """`known` are the `ap_key`s of a map, which are APs whatever they are called. `time` overrides the scan's own."""
     if not isinstance(scan, Mapping | pd.Series):
         raise InputError(f"a scan is a dict of readings by AP name, not {type(scan).__name__}")
-    aps, values, labels, time_name = [], [], {}, ""
+    aps, values, labels, time_name = [], [], dict[str, Any](), ""
     for given, cell in scan.items() if isinstance(scan, Mapping) else zip(scan.index, scan.tolist(), strict=True):
-        name, key, kind = _meaning(given)
+        name = label(given)
+        key, kind = ap_key(name), kind_of(name)
         if key in known or kind in ("ap", "unsure"):
             value = cell if type(cell) in (int, float) else to_number(tidy(cell), None)
             if value is None and (key in known or kind == "ap" or is_mistyped_reading(cell)):
@@ -62,13 +61,3 @@ def read_scan(
         raise InputError("two keys of the scan name one AP, and their readings differ")
     seconds = math.nan if time is None else to_seconds(time, time_name)
     return OneScan(tuple(merged), np.array(list(merged.values()), float), seconds, labels)
-
-
-@lru_cache(maxsize=2**16)
-def _meaning(given: Any) -> tuple[str, str, str]:
-    """A key's name, its `ap_key`, and what the name says that it is: a role, "ap", "unsure" or "other"."""
-    name = label(given)
-    if roles := words.roles_of(name):
-        return name, ap_key(name), min(roles, key=roles.__getitem__)
-    is_free = without_metadata(("ap_1", name), [0, 1]) == [0, 1]
-    return name, ap_key(name), "other" if not is_free else "ap" if words.is_numbered_ap(name) else "unsure"

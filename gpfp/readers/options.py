@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 from gpfp.core.errors import InputError
@@ -12,6 +12,7 @@ MAX_APS = 100_000
 MAX_READINGS = 200_000_000
 MAX_LINE_CHARACTERS = 4_000_000
 MAX_WORKBOOK_CELLS = 30_000_000
+MAX_RECORD_CHARACTERS = 400_000_000
 
 Column = str | int | None
 """A column's name, or its number: 1 is the first and -1 the last."""
@@ -43,6 +44,7 @@ class Options:
     rss_column: Column = None
     ap_columns: Sequence[str] = ()
     ignore_columns: Sequence[str] = ()
+    radio: Sequence[str] = ()
     missing: Sequence[float] | None = None
     rss_unit: str | None = None
     scale: float | None = None
@@ -67,10 +69,10 @@ class Options:
         given = {name: value for name, value in given.items() if value is not None}
         for name, value in given.items():
             if name in CHOICES and value not in CHOICES[name]:
-                raise InputError(f"{flag(name)} must be one of {' '.join(CHOICES[name])}, not {value!r}")
+                raise InputError(f"--{name.replace('_', '-')} must be one of {' '.join(CHOICES[name])}, not {value!r}")
             if name in ("scale", "scan_seconds") and not (isinstance(value, int | float) and 0 < value < math.inf):
-                raise InputError(f"{flag(name)} must be a positive number, not {value!r}")
-        for name in {"ap_columns", "ignore_columns"} & given.keys():
+                raise InputError(f"--{name.replace('_', '-')} must be a positive number, not {value!r}")
+        for name in {"ap_columns", "ignore_columns", "radio"} & given.keys():
             given[name] = tuple(str(item) for item in _several(given[name]))
         if "missing" in given:
             given["missing"] = _markers(given["missing"])
@@ -85,15 +87,6 @@ class Options:
         """The columns that were named outright, each after its role."""
         given = ((name, column) for name, column in vars(self).items() if name.endswith("_column"))
         return tuple((name.removesuffix("_column"), str(column)) for name, column in given if column is not None)
-
-
-def without_columns(options: Options, roles: list[str]) -> Options:
-    unset: dict[str, Any] = {f"{role}_column": None for role in roles}
-    return replace(options, **unset) if roles else options
-
-
-def flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
 
 
 def check_limit(name: str, count: int, limit: int, what: str) -> None:

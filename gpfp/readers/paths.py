@@ -1,6 +1,4 @@
-"""Path surveys: time-stamped scans take their positions from a log of time-stamped positions."""
-
-from collections.abc import Sequence
+"""Scans that take their positions from a second table: by time along a path, by id, or row by row."""
 
 import numpy as np
 import pandas as pd
@@ -10,42 +8,56 @@ from gpfp.core.survey import FLOOR_COLUMNS
 from gpfp.readers.scan_columns import Columns
 
 
-def join_positions(scans: Columns, log: Columns, names: tuple[str, str]) -> np.ndarray:
-    """Give `scans` the log's positions and floors at their times. Returns which scans the log covers."""
-    for name, columns in zip(names, (scans, log), strict=True):
-        if "time" not in columns or np.isnan(columns["time"]).all():
-            raise InputError(f"{name} has no times, which --positions needs to join scans to positions")
-    usable = ~np.isnan(log["time"] + log["x"] + log["y"])
-    shared = [role for role in ("trajectory", "device") if role in scans and role in log][:1]
-    walks = [role for role in ("trajectory", "device") if role in log][:1]
-    floor_roles = [role for role in FLOOR_COLUMNS if role in log]
-    count = len(scans["time"])
-    joined = {role: np.full(count, np.nan) for role in ("x", "y")}
-    joined |= {role: np.full(count, None, object) for role in (*floor_roles, *walks) if role not in shared}
-    covered = np.zeros(count, bool)
-    by_time = np.argsort(scans["time"], kind="stable")
-    scans_of = _rows_by(scans, shared, by_time)
-    for walk, rows in _rows_by(log, shared or walks, np.flatnonzero(usable)).items():
-        rows = rows[np.argsort(log["time"][rows], kind="stable")]
-        times = log["time"][rows]
-        mine = scans_of.get(walk if shared else None, by_time[:0])
-        stamps = scans["time"][mine]
-        mine = mine[np.searchsorted(stamps, times[0]) : np.searchsorted(stamps, times[-1], side="right")]
-        before = np.searchsorted(times, scans["time"][mine], side="right") - 1
-        after = np.where(times[before] == scans["time"][mine], before, np.minimum(before + 1, len(rows) - 1))
-        same_floor = np.ones(len(mine), bool)
-        for role in floor_roles:
-            same_floor &= log[role][rows[before]] == log[role][rows[after]]
+def join_positions(scans: Columns, log: Columns, names: tuple[str, str]) -> tuple[np.ndarray, str]:
+    """Give `scans` the log's positions and floors. Returns which scans the log covers, and how they were joined."""
+    timed, with_id = (all(pd.notna(table.get(role, [])).any() for table in (scans, log)) for role in ("time", "id"))
+    if timed:
+        return _interpolate(scans, log, names), "interpolated"
+    if with_id and pd.Index(log["id"]).is_unique:
+        rows, how = pd.Index(log["id"]).get_indexer(scans["id"]), "by id"
+    elif len(log["line"]) == len(scans["line"]):
+        rows, how = np.arange(len(log["line"])), "row by row"
+    else:
+        raise InputError(
+            f"{names[0]} has {len(scans['line']):,} scans and {names[1]} has {len(log['line']):,} positions; "
+            "--positions needs one for each, or a time or an id in both files"
+        )
+    for role in log.keys() - (scans.keys() - set(FLOOR_COLUMNS)):
+        scans[role] = pd.api.extensions.take(log[role], rows, allow_fill=True)
+    return rows >= 0, how
+
+
+def _interpolate(scans: Columns, log: Columns, names: tuple[str, str]) -> np.ndarray:
+    """Within one walk, and never between floors."""
+    walks = [role for role in ("trajectory", "device") if role in log]
+    walk = next((role for role in walks if role in scans), walks[0] if walks else "")
+    floors, count, by_name = [role for role in FLOOR_COLUMNS if role in log], len(scans["time"]), walk in scans
+    joined: Columns = {role: np.full(count, np.nan) for role in ("x", "y", "z") if role in log}
+    joined |= {
+        role: np.full(count, None, object)
+        for role in (*floors, walk)
+        if role in log and (role, by_name) != (walk, True)
+    }
+    covered, by_time = np.zeros(count, bool), np.argsort(scans["time"], kind="stable")
+    scans_of = pd.Series(by_time).groupby(scans[walk][by_time].astype(str) if by_name else np.zeros(count)).indices
+    marks = pd.DataFrame(log).dropna(subset=["time", "x", "y"]).sort_values("time", kind="stable")
+    for label, path in marks.groupby(log[walk][marks.index].astype(str) if walk else np.zeros(len(marks))):
+        times, mine = path["time"].to_numpy(), by_time[scans_of.get(label if by_name else 0, [])]
+        mine = mine[
+            np.searchsorted(scans["time"][mine], times[0]) : np.searchsorted(scans["time"][mine], times[-1], "right")
+        ]
+        before, after = (
+            np.searchsorted(times, scans["time"][mine], "right") - 1,
+            np.searchsorted(times, scans["time"][mine]),
+        )
+        same_floor = (path[floors].to_numpy()[before] == path[floors].to_numpy()[after]).all(axis=1)
         mine, before = mine[same_floor], before[same_floor]
         if covered[mine].any():
-            raise InputError(
-                f"{names[1]} has several walks at the time of one scan; "
-                f"give {names[0]} a {walks[0]} column to tell them apart"
-            )
+            raise InputError(f"{names[1]} has several walks at the time of one scan; give {names[0]} a {walk} column")
         covered[mine] = True
         for role, values in joined.items():
-            own = log[role][rows]
-            values[mine] = np.interp(scans["time"][mine], times, own) if role in ("x", "y") else own[before]
+            own = path[role].to_numpy()
+            values[mine] = own[before] if values.dtype == object else np.interp(scans["time"][mine], times, own)
     if not covered.any():
         spans = [f"{np.nanmin(columns['time']):.0f} to {np.nanmax(columns['time']):.0f} s" for columns in (scans, log)]
         raise InputError(
@@ -54,11 +66,3 @@ def join_positions(scans: Columns, log: Columns, names: tuple[str, str]) -> np.n
         )
     scans.update(joined)
     return covered
-
-
-def _rows_by(columns: Columns, roles: Sequence[str], rows: np.ndarray) -> dict[str | None, np.ndarray]:
-    """These rows, in their order, by the label in the one role given, or all under None."""
-    if not roles:
-        return {None: rows} if len(rows) else {}
-    labels = pd.Series(columns[roles[0]][rows]).fillna("")
-    return {label: rows[places] for label, places in labels.groupby(labels, sort=False).indices.items()}

@@ -1,5 +1,6 @@
 """Degrees to metres and back: the azimuthal equidistant projection on WGS 84, x east and y north."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,52 +11,46 @@ from gpfp.core.survey import Conventions
 Origin = tuple[float, float]
 
 
-def _earth() -> Any:
-    from pyproj import Geod
+@lru_cache(maxsize=8)
+def _projection(latitude: float, longitude: float) -> Any:
+    from pyproj import Proj
 
-    return Geod(ellps="WGS84")
+    return Proj(proj="aeqd", ellps="WGS84", lat_0=latitude, lon_0=longitude)
+
+
+def _projected(pairs: np.ndarray, origin: Origin, inverse: bool) -> np.ndarray:
+    # pyproj takes an array of one element for a scalar, which NumPy warns about.
+    result = np.array(_projection(*origin)(*(pairs.T.tolist() if len(pairs) == 1 else pairs.T), inverse=inverse)).T
+    return np.where(np.isfinite(result), result, np.nan)
 
 
 def to_metres(latitude: np.ndarray, longitude: np.ndarray, origin: Origin) -> np.ndarray:
     """Positions [points, 2] around an origin, NaN where the degrees are."""
-    start = np.broadcast_to(np.array(origin, float), (len(latitude), 2))
-    azimuth, _, distance = _earth().inv(*_lists(start[:, 1], start[:, 0], longitude, latitude))
-    angle = np.radians(azimuth)
-    return np.column_stack([np.sin(angle), np.cos(angle)]) * np.reshape(distance, (-1, 1))
+    return _projected(np.column_stack([longitude, latitude]).astype(float), origin, inverse=False)
 
 
 def to_degrees(xy: np.ndarray, conventions: Conventions) -> tuple[np.ndarray, np.ndarray]:
     """The latitudes and longitudes of positions [points, 2] in a survey's frame."""
     if conventions.origin is None:
         raise InputError("the survey had no latitude and longitude, so its positions cannot be given in degrees")
-    x, y = np.asarray(xy, float).reshape(-1, 2).T
-    start = np.broadcast_to(np.array(conventions.origin, float), (len(x), 2))
-    longitude, latitude, _ = _earth().fwd(
-        *_lists(start[:, 1], start[:, 0], np.degrees(np.arctan2(x, y)), np.hypot(x, y))
-    )
-    return np.array(latitude, float), np.array(longitude, float)
+    longitude, latitude = _projected(np.asarray(xy, float).reshape(-1, 2), conventions.origin, inverse=True).T
+    return latitude, longitude
 
 
-def _lists(*arrays: np.ndarray) -> list[Any]:
-    """pyproj takes an array of one element for a scalar, which NumPy warns about."""
-    return [np.asarray(array, float).tolist() if len(array) == 1 else np.asarray(array, float) for array in arrays]
+def centre(degrees: np.ndarray) -> Origin:
+    """The mean of longitudes and latitudes [points, 2], also of a survey that straddles the 180th meridian."""
+    known = degrees[~np.isnan(degrees).any(axis=1)]
+    east, north = known[0] + np.mean((known - known[0] + 180) % 360 - 180, axis=0) if len(known) else (0, 0)
+    return round(float(north), 7), round(float((east + 180) % 360 - 180), 7)
 
 
-def centre(latitude: np.ndarray, longitude: np.ndarray) -> Origin:
-    """The mean position, also of a survey that straddles the 180th meridian."""
-    east = longitude[0] + np.mean((longitude - longitude[0] + 180) % 360 - 180)
-    return round(float(latitude.mean()), 7), round(float((east + 180) % 360 - 180), 7)
-
-
-def recover_origin(xy: np.ndarray, latitude: np.ndarray, longitude: np.ndarray) -> Origin | None:
+def recover_origin(xy: np.ndarray, degrees: np.ndarray) -> Origin | None:
     """The origin around which these degrees project to these metres, if there is one. gpfp convert writes both."""
-    rows = np.linspace(0, len(xy) - 1, min(len(xy), 200)).astype(int)
-    xy, latitude, longitude = xy[rows], latitude[rows], longitude[rows]
-    origin = centre(latitude, longitude)
-    if np.abs(xy).max() > 1e6:
+    rows = np.flatnonzero(~np.isnan(xy + degrees).any(axis=1))[:: len(xy) // 200 + 1]
+    xy, degrees, origin = xy[rows], degrees[rows], centre(degrees)
+    if not len(rows) or np.abs(xy).max() > 1e6:
         return None
     for _ in range(6):
-        shift = (to_metres(latitude, longitude, origin) - xy).mean(axis=0)
-        north, east = to_degrees(shift, Conventions(origin=origin))
-        origin = round(float(north[0]), 10), round(float(east[0]), 10)
-    return origin if np.abs(to_metres(latitude, longitude, origin) - xy).max() < 0.05 else None
+        east, north = _projected((_projected(degrees, origin, False) - xy).mean(axis=0)[None], origin, True)[0]
+        origin = round(float(north), 10), round(float(east), 10)
+    return origin if np.abs(_projected(degrees, origin, False) - xy).max() < 0.05 else None

@@ -1,6 +1,7 @@
 """Which column is x, which is the time, and which may be APs, going by names and options."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -24,6 +25,8 @@ class Layout:
     """The roles that rest on a name other than the plain layout's."""
     aps: tuple[int, ...]
     others: tuple[int, ...]
+    identities: tuple[tuple[int, ...], ...] = ()
+    """In a long table, the columns that together name an AP, and then those that stand in where these do not."""
 
     @property
     def is_long(self) -> bool:
@@ -34,7 +37,7 @@ def find_layout(table: Table, options: Options, not_roles: frozenset[int] = froz
     """The layout of a table. The columns `not_roles` have a role's name but hold readings."""
     try:
         columns = tuple(options.ap_columns), tuple(options.ignore_columns)
-        return _layout(table.columns, table.has_header, options.named, *columns, not_roles)
+        return _layout(table.columns, table.has_header, (*table.named, *options.named), *columns, not_roles)
     except InputError as error:
         raise InputError(f"{table.name}: {error}") from None
 
@@ -55,27 +58,48 @@ def _layout(
     chosen = _matching(names, ap_patterns, "--ap-columns")
     free = [column for column in range(len(names)) if column not in taken]
     # A pattern such as * does not take x and y for APs, but a full name does.
-    able = [c for c in free if c not in not_roles and names[c] not in ap_patterns and words.roles_of(names[c])]
+    able = [
+        c
+        for c in free
+        if c not in not_roles and names[c] not in ",".join(ap_patterns).split(",") and words.roles_of(names[c])
+    ]
     many_aps = bool(ap_patterns) or sum(words.is_numbered_ap(names[column]) for column in free) > 1
     guesses = _guess_roles(names, able, roles, many_aps)
+    pairs = [axes for stem, axes in _axes(names, free).items() if not words.is_measure(" ".join(stem))]
+    if len(pairs) == 1 and not (roles | guesses).keys() & set(words.COORDINATES):  # such as Sketch X and Sketch Y
+        guesses |= pairs[0]
     roles |= guesses
-    guessed = frozenset(role for role, column in guesses.items() if names[column] != role)
+    guessed = frozenset(role for role, column in guesses.items() if names[column] != role or role == "rss")
     free = [column for column in free if column not in guesses.values()]
+    names = tuple(name or ("" if has_header else f"column {column + 1}") for column, name in enumerate(names))
     if "rss" in roles:
-        return Layout(names, roles, guessed, (), ())
-    if ap_patterns or not has_header:
-        aps = tuple(column for column in free if column in chosen or not ap_patterns)
-        if not has_header:
-            # Numbered among themselves, so that they match in a file without the position columns.
-            numbered = {column: f"ap_{number:04}" for number, column in enumerate(aps, 1)}
-            names = tuple(numbered.get(column, f"column {column + 1}") for column in range(len(names)))
-        return Layout(names, roles, guessed, aps, ())
-    free = without_metadata(names, free)
-    if many_aps and any("bssid" in words.roles_of(names[column]) for column in able):
-        # Beside a column an AP, "ssid" and "rssi" describe the network that the phone was connected to.
-        free = [column for column in free if words.roles_of(names[column]).get("rss", 9) > 2]
-    sure = {column for column in free if words.suggests_ap(names[column])}
-    return Layout(names, roles, guessed, tuple(sorted(sure)), tuple(column for column in free if column not in sure))
+        spare = [c for c in able if c in free and re.fullmatch("e?ssid|.*uuid", "".join(words.words(names[c])))]
+        return Layout(names, roles, guessed, (), (), tuple(_identity(names, c, free) for c in (roles["bssid"], *spare)))
+    if ap_patterns:
+        return Layout(names, roles, guessed, tuple(column for column in free if column in chosen), ())
+    sure = tuple(column for column in free if words.is_numbered_ap(names[column]))
+    free = sorted(set(free) - set(sure) - {c for axes in _axes(names, free).values() for c in axes.values()})
+    # Beside a column an AP, "ssid" and "rssi" describe the network that the phone was connected to.
+    connected = many_aps and any("bssid" in words.roles_of(names[column]) for column in able)
+    free = [column for column in free if not connected or words.roles_of(names[column]).get("rss", 9) > 2]
+    beside_aps = bool(sure) or any(words.suggests_ap(names[c]) and not words.is_measure(names[c]) for c in free)
+    return Layout(names, roles, guessed, sure, tuple(c for c in free if not words.is_measure(names[c], beside_aps)))
+
+
+def _identity(names: tuple[str, ...], column: int, free: list[int]) -> tuple[int, ...]:
+    plain = ["".join(words.words(name)) for name in names]
+    patterns = [parts for whole, parts in words.NAME_PARTS.items() if re.fullmatch(whole, plain[column])]
+    return column, *sorted((c for c in free if any(re.fullmatch(p, plain[c]) for p in patterns)), key=plain.__getitem__)
+
+
+def _axes(names: tuple[str, ...], columns: Iterable[int]) -> dict[tuple[str, ...], dict[str, int]]:
+    """The sets of columns whose names differ only in a word x, y or z, by what the names share."""
+    found: dict[tuple[str, ...], dict[str, int]] = {}
+    for column in columns:
+        own = words.words(names[column])
+        if len(axes := [word for word in own if word in ("x", "y", "z")]) == 1 and not words.suggests_ap(names[column]):
+            found.setdefault(tuple(word for word in own if word != axes[0]), {})[axes[0]] = column
+    return {stem: axes for stem, axes in found.items() if len(axes) > 1}
 
 
 def _guess_roles(names: tuple[str, ...], able: list[int], named: dict[str, int], many_aps: bool) -> dict[str, int]:
@@ -90,7 +114,7 @@ def _guess_roles(names: tuple[str, ...], able: list[int], named: dict[str, int],
     # Naming one kind of coordinates sets the other kind aside.
     unwanted = {"x", "y"} if {"latitude", "longitude"} & named.keys() else set()
     for role in words.ROLES:
-        if role in named or role in unwanted or (role in ("bssid", "rss") and not is_long):
+        if role in named or role in unwanted or (role in ("bssid", "rss", "kind") and not is_long):
             continue
         columns = best(role)
         if len(columns) > 1 and role in _MUST_BE_UNIQUE:
@@ -102,38 +126,6 @@ def _guess_roles(names: tuple[str, ...], able: list[int], named: dict[str, int],
     if "date" in found and "time" not in found and "time" not in named:
         found["time"] = found.pop("date")
     return found
-
-
-def without_metadata(names: tuple[str, ...], columns: list[int]) -> list[int]:
-    """The columns whose names do not say that they are something other than readings."""
-    parts = {
-        column: [word.rstrip("0123456789") or word for word in words.words(names[column])]
-        for column in columns
-        if not words.is_numbered_ap(names[column])
-    }
-    telling = words.MEASURES | words.AVERAGES
-    plain = [column for column in columns if not telling.intersection(parts.get(column, ()))]
-    some_are_aps = any(words.suggests_ap(names[column]) for column in plain)
-    stems = {words.words(names[column]) for column in plain if column in parts}
-
-    def is_metadata(column: int) -> bool:
-        name, own = names[column], parts[column]
-        if words.SENSOR_AXES.fullmatch("".join(own)) or words.roles_of(name).keys() & set(words.COORDINATES):
-            return True
-        if own and own[-1] in ("x", "y", "z") and not words.suggests_ap(name):
-            stem = words.words(name)[:-1]
-            if sum((*stem, axis) in stems for axis in "xyz") > 1:
-                return True
-        if not telling.intersection(own):
-            return False
-        if words.suggests_ap(name):
-            # Averages stand in for the readings where a file has nothing else.
-            return some_are_aps or bool(words.MEASURES.intersection(own))
-        rest = [word for word in own if word not in telling and word not in words.UNITS and not word.isdigit()]
-        of_another = tuple(w for w in words.words(name) if w.rstrip("0123456789") not in telling and not w.isdigit())
-        return some_are_aps or words.QUALIFIERS.issuperset(rest) or of_another in stems
-
-    return [column for column in columns if column not in parts or not is_metadata(column)]
 
 
 def find_column(names: tuple[str, ...], column: str) -> int | None:

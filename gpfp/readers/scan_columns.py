@@ -1,12 +1,15 @@
 """The columns that describe a scan: its position, floor, device, trajectory, time and id."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from gpfp.core.survey import FLOOR_COLUMNS
 from gpfp.readers.cells import NO_VALUE, Part, tidy, to_number
+from gpfp.readers.markers import Scale
 from gpfp.readers.options import Options
 from gpfp.readers.roles import Layout
 from gpfp.readers.times import Clock
@@ -16,6 +19,18 @@ Columns = dict[str, np.ndarray]
 """One array a role, and `line`: where each scan begins in the file."""
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+@dataclass
+class Scans:
+    """What any layout comes to, before positions are put into metres."""
+
+    columns: Columns
+    readings: sparse.csr_array
+    aps: tuple[str, ...]
+    scale: Scale
+    used: set[int]
+    """The table's columns that went into the readings."""
 
 
 class ScanColumns:
@@ -31,10 +46,10 @@ class ScanColumns:
     def read(self, part: Part) -> Columns:
         columns = {"line": part.lines}
         for role, column in self.roles.items():
-            if role in (*COORDINATES, "radius90", "survey_scale"):
-                columns[role] = part.numbers(column)
+            if role in (*COORDINATES, "z", "radius90", "survey_scale"):
+                columns[role] = part.try_numbers([column])[0][:, 0] if role == "z" else part.numbers(column)
             elif role in LABELS:
-                columns[role] = part.labels(column)
+                columns[role] = part.labels(column, NO_VALUE if role in FLOOR_COLUMNS else ("",))
         if self.clock:
             columns["time"] = self.clock.seconds(part)
         return columns
@@ -77,9 +92,3 @@ def typed_labels(role: str, labels: np.ndarray) -> np.ndarray | pd.api.extension
         return pd.array(labels, dtype="str")
     integers = np.array([*map(int, texts), 0], np.int64)[codes]
     return pd.arrays.IntegerArray(integers, codes < 0) if (codes < 0).any() else integers
-
-
-def without_unknown_floors(labels: np.ndarray) -> np.ndarray:
-    """Floor NA is no floor."""
-    codes, distinct = pd.factorize(labels)
-    return np.array([*(None if text.lower() in NO_VALUE else text for text in distinct), None], object)[codes]

@@ -19,20 +19,13 @@ from gpfp.readers.names import counted, some
 from gpfp.readers.options import MAX_SCANS, Options, check_limit
 from gpfp.readers.paths import join_positions
 from gpfp.readers.projection import to_degrees
-from gpfp.readers.roles import Layout
-from gpfp.readers.scan_columns import (
-    Columns,
-    ScanColumns,
-    join,
-    pick,
-    separate_walkers,
-    typed_labels,
-    without_unknown_floors,
-)
+from gpfp.readers.roles import Layout, find_column
+from gpfp.readers.scan_columns import Columns, ScanColumns, Scans, join, pick, separate_walkers, typed_labels
 from gpfp.readers.tables import open_table
 from gpfp.readers.vocabulary import COORDINATES, LABELS
-from gpfp.readers.wide import Scans, read_wide
+from gpfp.readers.wide import read_wide
 
+_POSITION_OPTIONS = tuple(f"{role}_column" for role in (*COORDINATES, *FLOOR_COLUMNS))
 Source: TypeAlias = Survey | pd.DataFrame | PathLike
 log = logging.getLogger("gpfp")
 
@@ -43,9 +36,9 @@ def read_survey(source: Source, like: Conventions | None = None, **options: Any)
     The reading options are needed only where the log or an error says so. They are the command line's, with
     underscores: ``x_column``, ``y_column``, ``latitude_column``, ``longitude_column``, ``floor_column``,
     ``building_column``, ``device_column``, ``trajectory_column``, ``time_column``, ``id_column``, ``bssid_column``,
-    ``rss_column``, ``ap_columns``, ``ignore_columns``, ``missing``, ``rss_unit``, ``scale``, ``coordinates``,
-    ``positions``, ``time_unit``, ``date_order``, ``scan_seconds``, ``no_header``, ``separator``, ``decimal``,
-    ``encoding`` and ``sheet``. docs/survey-files.md describes them.
+    ``rss_column``, ``ap_columns``, ``ignore_columns``, ``radio``, ``missing``, ``rss_unit``, ``scale``,
+    ``coordinates``, ``positions``, ``time_unit``, ``date_order``, ``scan_seconds``, ``no_header``, ``separator``,
+    ``decimal``, ``encoding`` and ``sheet``. docs/survey-files.md describes them.
 
     Args:
         source: A path or a DataFrame. A Survey has been read already, and comes back as it is.
@@ -85,8 +78,8 @@ def read_scans(source: Source, like: Conventions | None = None, **options: Any) 
     if isinstance(source, Survey):  # whoever holds a Survey lines its fixes up with its `scans`
         return source if source.index is None else replace(source, index=None)
     survey = _told(_read(source, like, settings, positioned=False))
-    row_a_scan = isinstance(source, pd.DataFrame) and len(source) == len(survey)
-    return replace(survey, index=source.index) if row_a_scan else survey
+    index = source.index if isinstance(source, pd.DataFrame) and len(source) == len(survey) else None
+    return replace(survey, index=index)
 
 
 def read_points(source: Source, like: Conventions | None = None, **options: Any) -> pd.DataFrame:
@@ -98,91 +91,116 @@ def read_points(source: Source, like: Conventions | None = None, **options: Any)
         points = read_survey(source, **options).scans.copy()
         points.attrs["conventions"] = source.conventions
         return points
-    settings = Options.checked(options)
-    if settings.positions is not None:
+    if (settings := Options.checked(options)).positions is not None:
         return read_points(read_scans(source, like, **options))
     columns, frame, table, layout = _read_points(source, like, settings)
+    points = _as_frame(columns)
     # Fixes are in metres, and say what a unit was in the files of their survey.
     scale = np.fmax.reduce(columns.get("survey_scale", []), initial=0) or frame.scale
-    points = _as_frame(columns)
     points.attrs["conventions"] = Conventions(origin=frame.origin, scale=float(scale))
-    _log(_notes(table, [counted(len(points), "point"), frame.account, *_roles_account(layout)]))
+    _log(_notes(table, layout, [counted(len(points), "point"), frame.account]))
     return points
 
 
-def _read_points(source: Any, like: Conventions | None, options: Options) -> tuple[Columns, Frame, Table, Layout]:
+def _read_points(
+    source: Any, like: Conventions | None, options: Options, by_order: bool = False
+) -> tuple[Columns, Frame, Table, Layout]:
+    """With `by_order`, two or three columns without a header are x, y and z."""
     with open_table(source, options) as table:
-        layout, first, rest = checks.begin(table, options, positioned=True, with_readings=False)
+        if by_order and len(table.columns) in (2, 3) and not table.has_header:
+            table.columns = ("x", "y", "z")[: len(table.columns)]
+        layout, first, rest = checks.begin(table, options, positioned=True)
         if layout.is_long:
-            columns = read_long(first, rest, layout, replace(options, rss_unit="as-is"), None).columns
+            columns = read_long(
+                chain([first], rest), layout, replace(options, rss_unit="as-is", missing=None), None
+            ).columns
         else:
             # Bare separators are a point without a position only where a point has nothing else to show.
             keep_blank = (
                 table.bare and len(layout.roles) == len(table.columns) and not layout.roles.keys() & {"id", "time"}
             )
-            reader, pieces, count = ScanColumns(layout, options), [], 0
+            reader, pieces = ScanColumns(layout, options), []
             for part in chain([first], rest):
                 pieces.append(pick(reader.read(part), ~part.blank | keep_blank))
-                count += len(part)
-                check_limit(table.name, count, MAX_SCANS, "points")
+                check_limit(table.name, sum(len(piece["line"]) for piece in pieces), MAX_SCANS, "points")
             columns = join(pieces)
-    separate_walkers(columns)
-    _drop_empty_floor_columns(columns, table)
+    _tidy_labels(columns, table)
     return columns, place(columns, _role_names(layout), table, options, like, needed=True), table, layout
 
 
 def _read(source: Any, like: Conventions | None, options: Options, positioned: bool) -> Survey:
     from_log = options.positions is not None
     with open_table(source, options) as table:
-        layout, first, rest = checks.begin(table, options, positioned and not from_log, with_readings=True)
+        # The options that speak of positions are the log's, or the survey's: scans need not have those columns.
+        spare = [name for name in _POSITION_OPTIONS if from_log or not (positioned or _has(table, vars(options)[name]))]
+        ignored = [name for name in options.ignore_columns if not from_log or name.lower() != "z"]
+        own = replace(options, **dict.fromkeys(spare), ignore_columns=ignored)  # type: ignore[arg-type]
+        if not (
+            table.has_header or table.named or positioned or from_log or own.named or own.ap_columns or own.no_header
+        ):
+            raise InputError(f"{table.name} has no header row; give --no-header, or the options that its survey needed")
+        layout, first, rest = checks.begin(table, own, positioned and not from_log)
         if layout.is_long:
-            scans = read_long(first, rest, layout, options, like)
+            scans = read_long(chain([first], rest), layout, options, like)
         else:
-            scans = read_wide(first, rest, layout, options, like, positioned)
-            checks.check_not_long(first, layout, scans, options)
-        ignored = checks.ignored_columns(first, layout, scans)
+            scans = read_wide(first, rest, layout, options, like, positioned and not from_log)
+    unused = sorted(
+        set(range(len(layout.names))) - scans.used - set(layout.roles.values()) | {layout.roles.get("z", -1)} - {-1}
+    )
+    if ignored := [
+        layout.names[c] or f"column {c + 1}" for c in unused if layout.names[c] or first.column(c).notna().any()
+    ]:
+        table.notes.insert(0, f"Ignored columns: {some(ignored, 20)}.")
     scans.columns.pop("radius90", None)
-    separate_walkers(scans.columns)
-    _drop_empty_floor_columns(scans.columns, table)
+    _tidy_labels(scans.columns, table)
+    names = _role_names(layout)
     if from_log:
         frame = _place_from_log(scans, table, options, like, positioned)
     else:
-        frame = place(scans.columns, _role_names(layout), table, options, like, needed=positioned)
+        frame = place(scans.columns, names, table, options, like, needed=positioned)
     if positioned:
         _keep(scans, checks.positioned_rows(scans.columns, table))
         if options.coordinates is None and options.scale is None and frame.origin is None:
             check_not_degrees(np.column_stack([scans.columns["x"], scans.columns["y"]]), table.name)
-
-    rss = scans.readings.data
-    if ignored:
-        table.notes.insert(0, f"Ignored columns: {some(ignored, 20)}.")
+        if "z" in scans.columns and "floor" not in scans.columns:
+            checks.check_one_storey(scans.columns["z"], names.get("z", "z"), table.name)
+    if is_wigle := {"AuthMode", "FirstSeen"} <= set(table.columns):
+        table.notes.append("WiGLE logs a network only when it is new or stronger, so absence is not taken as silence.")
     shape = f"{counted(scans.readings.shape[0], 'scan')} of {counted(len(scans.aps), 'AP')}"
-    shape += ", a row a reading" if layout.is_long else ""
-    notes = _notes(table, [shape, frame.account, *_roles_account(layout), scans.scale.describe()])
-    weakest = float(rss.min()) if len(rss) else None
-    conventions = Conventions(scans.scale.markers, frame.origin, frame.scale, scans.scale.unit, weakest)
+    notes = _notes(
+        table,
+        layout,
+        [shape + ", a row a reading" * (layout.is_long and table.scan_of_row is None), frame.account],
+        scans.scale.describe(),
+    )
+    weakest = float(scans.readings.data.min()) if scans.readings.nnz else None
+    conventions = Conventions(scans.scale.markers, frame.origin, frame.scale, scans.scale.unit, weakest, not is_wigle)
     return Survey(_as_frame(scans.columns), scans.readings, scans.aps, conventions, notes)
 
 
+def _has(table: Table, column: str | int | None) -> bool:
+    return not table.has_header or find_column(table.columns, str(column)) is not None
+
+
 def _place_from_log(scans: Scans, table: Table, options: Options, like: Conventions | None, drop: bool) -> Frame:
-    """The options that speak of positions are the log's; those that name other columns are the scans'."""
-    own = [f"{role}_column" for role in (*COORDINATES, *FLOOR_COLUMNS)]
-    own += ["scale", "coordinates", "time_unit", "date_order"]
-    log_options = Options(**{name: getattr(options, name) for name in own})
-    positions, frame, log_table, _ = _read_points(options.positions, like, log_options)
+    own = {
+        name: getattr(options, name) for name in (*_POSITION_OPTIONS, "scale", "coordinates", "time_unit", "date_order")
+    }
+    positions, frame, log_table, _ = _read_points(options.positions, like, Options(**own), "time" not in scans.columns)
     table.notes += [f"{log_table.name}: {note}" for note in log_table.notes]
-    for role in COORDINATES:
+    for role in (*COORDINATES, "z"):
         scans.columns.pop(role, None)
-    covered = join_positions(scans.columns, positions, (table.name, log_table.name))
+    if "z" in map(str.lower, options.ignore_columns):
+        positions.pop("z", None)
+    covered, how = join_positions(scans.columns, positions, (table.name, log_table.name))
     if outside := int((~covered).sum()):
         fate, where = "Dropped" if drop else "No position for", " or between floors" * ("floor" in positions)
         table.notes.append(f"{fate} {counted(outside, 'scan')} outside the span of the position log{where}.")
-    if drop:
-        _keep(scans, covered)
+    _keep(scans, covered | (not drop))
     if frame.origin:
         xy = np.column_stack([scans.columns["x"], scans.columns["y"]])
         scans.columns["latitude"], scans.columns["longitude"] = to_degrees(xy, Conventions(origin=frame.origin))
-    return replace(frame, account=f"positions interpolated from {log_table.name}, {frame.account}")
+    return frame._replace(account=f"positions {how} from {log_table.name}, {frame.account}")
 
 
 def _keep(scans: Scans, rows: np.ndarray) -> None:
@@ -190,9 +208,9 @@ def _keep(scans: Scans, rows: np.ndarray) -> None:
         scans.columns, scans.readings = pick(scans.columns, rows), scans.readings[np.flatnonzero(rows)]
 
 
-def _drop_empty_floor_columns(columns: Columns, table: Table) -> None:
+def _tidy_labels(columns: Columns, table: Table) -> None:
+    separate_walkers(columns)
     for role in columns.keys() & set(FLOOR_COLUMNS):
-        columns[role] = without_unknown_floors(columns[role])
         if pd.isna(columns[role]).all():
             del columns[role]
             table.notes.append(f"The {role} column is empty and is not used.")
@@ -208,13 +226,14 @@ def _role_names(layout: Layout) -> dict[str, str]:
     return {role: some([layout.names[column]]) for role, column in layout.roles.items()}
 
 
-def _roles_account(layout: Layout) -> list[str]:
-    names = {role: name for role, name in _role_names(layout).items() if role not in COORDINATES}
+def _notes(table: Table, layout: Layout, facts: list[str], *more: str) -> tuple[str, ...]:
+    names = {
+        role: name
+        for role, name in _role_names(layout).items()
+        if role not in (*COORDINATES, "z", "kind", *dict(table.named))
+    }
     told = [role if name == role else f"{role} from {name}" for role, name in names.items()]
-    return ["with " + ", ".join(told)] if told else []
-
-
-def _notes(table: Table, facts: list[str]) -> tuple[str, ...]:
+    facts = [*facts, *["with " + ", ".join(told)] * bool(told), *more]
     form = f" ({', '.join(table.form)})" if table.form else ""
     return (f"Read {table.name}{form}: {'; '.join(facts)}.", *map(spelled, table.notes))
 

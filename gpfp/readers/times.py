@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gpfp.core.errors import InputError
-from gpfp.readers.cells import NO_VALUE, Part, Table, to_numbers
+from gpfp.readers.cells import NO_VALUE, Part, frame_table, to_numbers
 from gpfp.readers.options import Options
 from gpfp.readers.vocabulary import unit_of
 
@@ -21,7 +21,8 @@ _DAY_AND_MONTH = r"^(\d{1,2})([./-])(\d{1,2})[./-](\d{4}|\d\d)(?!\d)"
 _CLOCK = r"(?i)\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?"
 _RESPELLINGS = (
     (r"^(?=\d\d:\d\d[.,]\d+$)", "00:"),  # a spreadsheet's minutes:seconds
-    (r"[_T ](\d\d)[-_](\d\d)[-_](\d\d)$", r" \1:\2:\3"),  # as in file names
+    (r"(?<=\d\d)[_T ](\d\d)[-_.](\d\d)[-_.](\d\d)(?=(?:\.\d+)?$)", r" \1:\2:\3"),  # as in file names
+    (r"(?:GMT|UTC)(?=[+-]\d)| \(.*\)$", ""),  # pandas would turn the sign of GMT+01:00 round, as POSIX does
     (r" (?![AP]M)[A-Z]{2,5}(?= \d{4}$|$)", ""),  # zone abbreviations are ambiguous, so the time is taken as written
 )
 
@@ -38,10 +39,9 @@ class Clock:
         cells = part.column(self.column)
         if cells.dtype.kind in "Mm":
             return _seconds(pd.Index(cells))
-        if cells.dtype.kind not in "iuf":
-            sample = cells.dropna().iloc[:20]
-            if 2 * len(to_numbers(sample, part.table.decimal)[1]) > len(sample):
-                return self._from_text(part, cells)
+        # A spreadsheet may mix clock times with fractions of a day, so one text is enough. A sample saves time.
+        if len(to_numbers(cells.iloc[:20], part.table.decimal)[1]) or len(to_numbers(cells, part.table.decimal)[1]):
+            return self._from_text(part, cells)
         values = part.numbers(self.column)
         if np.isnan(values).all():
             return values
@@ -81,9 +81,10 @@ class Clock:
         codes, distinct = pd.factorize(cells)
         texts = pd.Series(distinct, dtype="str").str.strip(" \t'")
         empty = texts.str.lower().isin(NO_VALUE).to_numpy()
+        numbers = pd.to_numeric(texts, errors="coerce").to_numpy(float)
         for spelling, usual in _RESPELLINGS:
             texts = texts.str.replace(spelling, usual, regex=True)
-        texts = texts.mask(texts.str.fullmatch(_CLOCK), "1970-01-01 " + texts).mask(empty)
+        texts = texts.mask(texts.str.fullmatch(_CLOCK), "1970-01-01 " + texts).mask(empty | np.isfinite(numbers))
         fields = texts.str.extract(_DAY_AND_MONTH).dropna()
         if len(fields):
             self.order = self.order or self._date_order(part, fields, codes)
@@ -93,6 +94,9 @@ class Clock:
             texts = texts.str.replace(_DAY_AND_MONTH + ",?", rf"\4-{month}-{day}", regex=True)
         with warnings.catch_warnings(action="ignore"):
             seconds = _seconds(pd.Index(pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")))
+        if len(known := numbers[np.isfinite(numbers)]):
+            unit = self.unit or ("days" if known.max() < 55000 else _numeric_unit("", known))
+            seconds = np.where(np.isfinite(numbers), _in_seconds(numbers, unit), seconds)
         if (wrong := np.isnan(seconds) & ~empty).any():
             advice = "check --date-order" if len(fields) else "mend it, or leave the column out with --ignore-columns"
             raise part.refuse(int((codes == wrong.argmax()).argmax()), self.column, f"is not a time; {advice}")
@@ -117,12 +121,11 @@ def to_seconds(time: Any, name: str = "") -> float:
     if isinstance(time, datetime):
         return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp() if time == time else np.nan
     if isinstance(time, int | float | np.integer | np.floating) and not isinstance(time, np.timedelta64):
-        if abs(time) > 1e30:
+        if abs(float(time)) > 1e30:
             raise InputError("the scan's time is out of range")
         values = np.array([time], float)
         return float(_in_seconds(np.array([time]), _numeric_unit(name, values))[0])
-    table = Table("the scan", (name or "time",), lambda _: iter(()), row_word="row")
-    part = Part(table, pd.Series([time]).to_frame(), np.ones(1, int), np.zeros(1, bool))
+    part = next(frame_table(pd.DataFrame({name or "time": [time]}), "the scan", np.ones(1, int)).parts(()))
     return float(Clock(0, None, [], Options()).seconds(part)[0])
 
 
@@ -130,7 +133,7 @@ def _in_seconds(values: np.ndarray, unit: str) -> np.ndarray:
     if unit == "digits":
         return from_digits(pd.Series(values))
     if unit == "days":
-        return np.round((values - _SPREADSHEET_DAY_OF_1970) * 86400, 3)
+        return np.round((values - _SPREADSHEET_DAY_OF_1970 * (values > 1)) * 86400, 3)
     return values / _PER_SECOND[unit]
 
 
@@ -156,7 +159,7 @@ def _numeric_unit(name: str, values: np.ndarray) -> str:
         if typical > least:
             return unit
     # Days since 1900 look like seconds since midnight, but scans are never so few milliseconds apart.
-    if values.min() > 36526 and typical < 55000:
+    if (values.min() > 36526 and typical < 55000) or (values.min() > 0.01 and typical < 1):
         steps = np.diff(np.unique(values))
         if len(steps) and np.median(steps) < 0.005:
             return "days"

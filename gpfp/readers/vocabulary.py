@@ -8,26 +8,15 @@ from gpfp.core.survey import SCAN_COLUMNS
 from gpfp.readers.names import BSSID_WITHIN, is_bssid
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0, "ft": 0.3048}
-UNIT_SPELLINGS = {
-    "m": "m meter meters metre metres",
-    "cm": "cm",
-    "mm": "mm",
-    "km": "km",
-    "ft": "ft feet",
-    "px": "px pixel pixels",
-    "deg": "deg degree degrees °",
-    "s": "s sec secs second seconds",
-    "ms": "ms msec millis milliseconds",
-    "us": "us μs usec micros microseconds",
-    "ns": "ns nanos nanoseconds",
-    "dbm": "dbm db",
-}
-UNITS = {spelling: unit for unit, spellings in UNIT_SPELLINGS.items() for spelling in spellings.split()}
+_UNIT_SPELLINGS = (
+    "m meter meters metre metres, cm, mm, km, ft feet, px pixel pixels, deg degree degrees °, dbm db, "
+    "s sec secs second seconds, ms msec millis milliseconds, us μs usec micros microseconds, ns nanos nanoseconds"
+)
+UNITS = {spelling: unit.split()[0] for unit in _UNIT_SPELLINGS.split(",") for spelling in unit.split()}
 
 _PLACE = (
-    "(?:pos|position|coord|coords|coordinate|coordinates|loc|location|ground|truth|gt|true|real|actual|ref|reference"
-    "|rp|map|grid|point|pose|local|world|global|current|gps|gnss|wgs84|utm|user|robot|rx|receiver|label|axis|rel"
-    "|relative|pixel|px|img|image|value|koordinate|slam|amcl){0,3}"
+    "(?:pos|position|coords?|coordinates?|loc|location|ground|truth|gt|true|real|actual|ref|reference|rp|map|grid|point"
+    "|pose|local|world|global|current|gps|gnss|wgs84|utm|user|robot|rx|receiver|label|axis|rel|pixel|px|img){0,3}"
 )
 _ID = "(?:id|no|nr|num|number|name|index|idx|label)?"
 
@@ -35,6 +24,7 @@ _ID = "(?:id|no|nr|num|number|name|index|idx|label)?"
 ROLES = {
     "x": ["x", f"{_PLACE}x{_PLACE}", f"{_PLACE}(?:easting|ecoord|eastm)|utme(?:ast)?"],
     "y": ["y", f"{_PLACE}y{_PLACE}", f"{_PLACE}(?:northing|ncoord|northm)|utmn(?:orth)?"],
+    "z": ["z", f"{_PLACE}z{_PLACE}"],
     "latitude": ["latitude", f"{_PLACE}(?:latitude|lat|latitud|breitengrad){_PLACE}"],
     "longitude": ["longitude", f"{_PLACE}(?:longitude|lon|long|lng|longitud|längengrad){_PLACE}"],
     "bssid": [
@@ -42,9 +32,10 @@ ROLES = {
         "(?:ap|beacon|wifi|ble|bt|anchor|gateway)(?:mac|macaddress|address)(?:ofap)?|mac(?:address)?ofap",
         "mac(?:address|addr|id)?",
         f"(?:ap|wap|accesspoint|beacon|anchor|gateway|gw|router|transmitter|tx|basestation|bs){_ID}",
-        "(?:device)?(?:address|addr)|devicemac|uuid|cellid|cid|pci",
+        "(?:device)?(?:address|addr)|devicemac|(?:proximity|beacon)?uuid|instanceid|cellid|cid|pci",
         f"(?:node|sensor|receiver|station|source){_ID}",
         f"e?ssid|(?:network|wifi){_ID}",
+        "minor(?:id)?",
     ],
     "rss": [
         "rssi?",
@@ -67,11 +58,12 @@ ROLES = {
     "trajectory": ["trajectory", f"(?:trajectory|traj|walk|path|track|trace|route|trip|run){_ID}"],
     "time": [
         "time",
-        "(?:scan|unix|epoch|utc|local|system|app|rx|gps)?(?:timestamp|datetime|dateandtime|time)(?:utc|unix|epoch|local)?",
-        "t|ts|stamp|epoch|unix|utc|firstseen|(?:created|recorded|scanned|measured)at|elapsed(?:time)?|(?:uhr)?zeit|zeitstempel|hora|heure",
+        "(?:scan|unix|epoch|utc|local|system|app|rx|gps|wall)?(?:timestamp|date(?:and)?time|time)(?:utc|unix|local)?",
+        "t|ts|stamp|epoch|unix|utc|firstseen|(?:created|recorded|scanned|measured)at|elapsed(?:time)?|(?:uhr)?zeit|zeitstempel|hora|heure|.+timestamp|headerstamp",
     ],
     "date": ["date|datum|fecha"],
     "id": ["id", f"(?:scan|fingerprint|fp){_ID}", f"(?:sample|measurement|observation|query){_ID}"],
+    "kind": ["kind|type|(?:network|radio|signal)?(?:type|tech|technology)|radio|rat"],
     "radius90": ["radius90"],
     "survey_scale": ["surveyscale"],
 }
@@ -83,6 +75,10 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+KINDS = {"cell": "cell gsm cdma wcdma umts lte nr 2g 3g 4g 5g", "wifi": "wifi wi-fi wlan", "ble": "ble bt bluetooth"}
+NAME_PARTS = {"(?:.*uuid|minor(?:id)?)": "(?:beacon)?m(?:aj|in)or(?:id)?", "cellid|cid": "lac|tac|node|enb(?:id)?"}
+"""Names that tell a transmitter only together with other columns: an iBeacon's UUID, and a cell's number."""
+
 # Quantities whose values can pass for readings, so only the name tells them apart.
 MEASURES = _set(
     "heading bearing azimuth yaw pitch roll orientation angle theta compass direction rotation rot quat quaternion "
@@ -93,9 +89,10 @@ MEASURES = _set(
 )
 AVERAGES = _set("mean avg average median rolling moving smooth smoothed filtered filt kalman ema ewma sma ma")
 QUALIFIERS = _set("x y z w raw phone device sensor gps level floor field value rss rssi signal tx power pct percent of")
-SENSOR_AXES = re.compile(
-    r"z|(?:pos|position|coord)z|(?:acc|accel|mag|gyro?|rot|ori|[amgqv])[xyzw]|(?:tx|measured)power"
-)
+_SENSOR_AXES = re.compile(r"(?:acc|accel|mag|gyro?|rot|ori|[amgqv])[xyzw]|(?:tx|measured)power")
+BAND = re.compile(r"[\d.]*(?:[gm](?:hz)?)?|ch(?:annel)?\d+|guest")
+"""What a name adds to another's if it is another radio of the same box."""
+IDENTITY = re.compile(r"(?i)identity|ssid|(?<![a-z])(?:id|mac|pci|psc|cid|cellid)(?![a-z])")
 # These may hold anything, or nothing; they are APs only if they hold readings.
 REMARKS = _set(
     "note notes comment comments remark remarks description label name status type room zone location place point "
@@ -148,6 +145,7 @@ def is_numbered_ap(name: str) -> bool:
     return bool(_NUMBERED_AP.fullmatch(name)) or is_bssid(name)
 
 
+@lru_cache(maxsize=2**16)
 def suggests_ap(name: str) -> bool:
     if is_numbered_ap(name) or BSSID_WITHIN.search(name):
         return True
@@ -155,3 +153,44 @@ def suggests_ap(name: str) -> bool:
     return len(parts) > 1 and (
         unit_of(name) == "dbm" or any(_NUMBERED_AP.fullmatch(p) or p in _AP_WORDS for p in parts)
     )
+
+
+def is_measure(name: str, beside_aps: bool = True) -> bool:
+    """Whether a name is that of a sensor or a statistic. Among names like "lobby", "speed lab" is an AP's too."""
+    own = {word.rstrip("0123456789") for word in words(name)} - {""}
+    if _SENSOR_AXES.fullmatch("".join(words(name))) or roles_of(name).keys() & {*COORDINATES, "z"}:
+        return True
+    plain = own - MEASURES - AVERAGES - UNITS.keys() <= QUALIFIERS
+    if suggests_ap(name):  # one AP's average stands in for its readings where a file has nothing else
+        return bool(own & MEASURES or (beside_aps and own & AVERAGES and plain and not slot_of(name)))
+    return bool(own & (MEASURES | AVERAGES)) and (beside_aps or plain)
+
+
+@lru_cache(maxsize=2**16)
+def kind_of(name: str) -> str:
+    """What a name says that it is: a role, "ap", "other" or, if it may be an AP's, "unsure"."""
+    if roles := roles_of(name):
+        return min(roles, key=roles.__getitem__)
+    return "ap" if is_numbered_ap(name) else "other" if is_measure(name) else "unsure"
+
+
+def is_ordinary(name: str) -> bool:
+    """That a name is not blank, a remark's, or one that a role can have."""
+    own = [word for word in words(name) if not word.isdigit()]
+    return bool(name) and not (own and REMARKS.issuperset(own)) and not roles_of(name).keys() - {"rss", "bssid"}
+
+
+def cuts(name: str) -> list[tuple[str, str]]:
+    """Each way to read a name as a shorter one with words before or after it: that one, and those words."""
+    parts = [word for word in words(name) if word not in UNITS] if suggests_ap(name) else words(name)
+    halves = [("".join(parts[:cut]), "".join(parts[cut:])) for cut in range(1, len(parts))]
+    return [*halves, *((after, before) for before, after in halves)]
+
+
+def stem_of(name: str) -> str:
+    return "".join(word for word in words(name) if word not in AVERAGES and not (word in UNITS and suggests_ap(name)))
+
+
+def slot_of(name: str) -> str:
+    """The number in a name such as `RSRP - 2`."""
+    return "".join(re.findall(r"\d+", name)[-1:])

@@ -1,34 +1,23 @@
 """Wide tables: a row a scan, a column an AP."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from gpfp.core.errors import InputError
 from gpfp.core.survey import Conventions
 from gpfp.readers import markers
-from gpfp.readers.ap_columns import find_ap_columns
-from gpfp.readers.cells import Part
+from gpfp.readers.ap_columns import check_not_ranks, find_ap_columns
+from gpfp.readers.cells import Part, Table
+from gpfp.readers.checks import check_not_long
 from gpfp.readers.names import ap_key, some
 from gpfp.readers.options import MAX_READINGS, MAX_SCANS, Options, check_limit
 from gpfp.readers.roles import Layout
-from gpfp.readers.scan_columns import Columns, ScanColumns, join, pick
-
-
-@dataclass
-class Scans:
-    """What either layout comes to, before positions are put into metres."""
-
-    columns: Columns
-    readings: sparse.csr_array
-    aps: tuple[str, ...]
-    scale: markers.Scale
-    used: set[int]
-    """The table's columns that went into the readings."""
+from gpfp.readers.scan_columns import ScanColumns, Scans, join, pick
 
 
 def read_wide(
@@ -38,41 +27,34 @@ def read_wide(
     table = first.table
     known = like.missing if like and options.missing is None else options.missing
     columns, values = find_ap_columns(first, layout, replace(options, missing=known))
-    blanks = _count_blanks(values[~first.blank] if first.blank.any() else values)
+    if not options.ap_columns and len(first) > 1:
+        check_not_long(first, layout, columns[0]) if len(columns) == 1 else check_not_ranks(
+            first, layout, columns, values
+        )
+    # An empty column counts as one empty cell, since it says little about how the others mark "not heard".
+    empty = np.isnan(values)[~first.blank]
+    blanks = int(np.count_nonzero(empty)) - int(empty.all(axis=0).sum()) * (len(empty) - 1) if empty.any() else 0
     scale = markers.find_scale(table.name, values, blanks, options, like)
-    keep_blank = not positioned and table.is_file and _blank_rows_are_scans(first, columns, values, scale)
+    keep_blank = not positioned and first.blank.any() and _blank_rows_are_scans(first, columns, values, scale)
 
     reader, described, pieces = ScanColumns(layout, options), [], []
-    scans = readings = blank_rows = impossible = 0
+    blank_rows = impossible = 0
     for part in chain([first], rest):
-        if part is not first:
-            values = part.readings(columns)
-        values = scale.signed(values)
-        piece = _heard(values, scale)
-        impossible += scale.count_impossible(values)
-        scan_columns = reader.read(part)
-        blank_rows += int(part.blank.sum())
-        if part.blank.any() and not keep_blank:
-            piece, scan_columns = piece[np.flatnonzero(~part.blank)], pick(scan_columns, ~part.blank)
-        pieces.append(piece)
-        described.append(scan_columns)
-        scans, readings = scans + piece.shape[0], readings + piece.nnz
-        check_limit(table.name, scans, MAX_SCANS, "scans")
-        check_limit(table.name, readings, MAX_READINGS, "readings")
-    table.notes += scale.notes(impossible)
-    if blank_rows:
-        fate = "are kept as scans that heard nothing" if keep_blank else "are skipped"
-        table.notes.append(f"Rows with nothing but separators ({blank_rows:,}) {fate}.")
+        values = scale.signed(values if part is first else part.readings(columns))
+        kept, piece = ~part.blank | keep_blank, _heard(values, scale)
+        pieces.append(piece if kept.all() else piece[np.flatnonzero(kept)])
+        described.append(pick(reader.read(part), kept))
+        blank_rows, impossible = blank_rows + int(part.blank.sum()), impossible + scale.count_impossible(values)
+        check_limit(table.name, sum(piece.shape[0] for piece in pieces), MAX_SCANS, "scans")
+        check_limit(table.name, sum(piece.nnz for piece in pieces), MAX_READINGS, "readings")
+    fate = "are kept as scans that heard nothing" if keep_blank else "are skipped"
+    table.notes += scale.notes(impossible) + [f"Rows with nothing but separators ({blank_rows:,}) {fate}."] * bool(
+        blank_rows
+    )
+    # Without a header, APs are numbered among themselves, so that they match in a file without the position columns.
+    aps = tuple(layout.names[c] if table.has_header else f"ap_{number:04}" for number, c in enumerate(columns, 1))
     matrix = pieces[0] if len(pieces) == 1 else sparse.vstack(pieces, format="csr")
-    found = Scans(join(described), matrix, tuple(layout.names[column] for column in columns), scale, set(columns))
-    return _merge_spellings(found, first) if _has_repeats(found.aps) else found
-
-
-def _count_blanks(values: np.ndarray) -> int:
-    """Empty cells. An empty column counts as one, since it says little about how the others mark "not heard"."""
-    empty = np.isnan(values)
-    count = int(np.count_nonzero(empty))
-    return count and count - int(empty.all(axis=0).sum()) * (len(values) - 1)
+    return Scans(join(described), *_merge_spellings(matrix, aps, table), scale, set(columns))
 
 
 def _blank_rows_are_scans(first: Part, columns: list[int], values: np.ndarray, scale: markers.Scale) -> bool:
@@ -94,26 +76,21 @@ def _heard(values: np.ndarray, scale: markers.Scale) -> sparse.csr_array:
     return sparse.csc_array(by_ap, shape=values.shape).tocsr()
 
 
-@lru_cache(maxsize=8)
-def _has_repeats(aps: tuple[str, ...]) -> bool:
-    return len(set(map(ap_key, aps))) < len(aps)
-
-
-def _merge_spellings(scans: Scans, part: Part) -> Scans:
+def _merge_spellings(
+    readings: sparse.csr_array, names: tuple[str, ...], table: Table
+) -> tuple[sparse.csr_array, tuple[str, ...]]:
     """Make one AP of the columns that spell one name, unless they disagree."""
-    firsts: dict[str, str] = {}
-    for name in scans.aps:
-        firsts.setdefault(ap_key(name), name)
-    places = {key: place for place, key in enumerate(firsts)}
-    target = np.array([places[ap_key(name)] for name in scans.aps])
-    entries, aps = scans.readings.tocoo(), tuple(firsts.values())
+    if len(set(keys := [ap_key(name) for name in names])) == len(names):
+        return readings, names
+    target, entries = pd.factorize(np.array(keys))[0], readings.tocoo()
+    aps = tuple(names[place] for place in np.unique(target, return_index=True)[1])
     cells, kept, cell_of = np.unique(entries.row * np.int64(len(aps)) + target[entries.col], True, True)
     if (differs := entries.data != entries.data[kept][cell_of]).any():
         raise InputError(
-            f"{part.table.name}: two columns are named {some([scans.aps[entries.col[differs.argmax()]]])} and their "
+            f"{table.name}: two columns are named {some([names[entries.col[differs.argmax()]]])} and their "
             "readings differ; rename one, or leave it out by number with --ignore-columns"
         )
-    repeated = [aps[place] for place in np.flatnonzero(np.bincount(target) > 1)]
-    part.table.notes.append(f"Merged the columns that name one AP: {some(repeated)}.")
-    readings = sparse.csr_array((entries.data[kept], np.divmod(cells, len(aps))), shape=(entries.shape[0], len(aps)))
-    return Scans(scans.columns, readings, aps, scans.scale, scans.used)
+    table.notes.append(
+        f"Merged the columns that name one AP: {some([aps[p] for p in np.flatnonzero(np.bincount(target) > 1)])}."
+    )
+    return sparse.csr_array((entries.data[kept], np.divmod(cells, len(aps))), shape=(entries.shape[0], len(aps))), aps

@@ -27,7 +27,7 @@ def sheet_as_text(file: BinaryIO, name: str, options: Options) -> tuple[str, str
         sheet = options.sheet or _survey_sheet(book, name, options)
         if sheet not in book.sheet_names:
             raise InputError(f"{name} has no sheet {sheet!r}; --sheet can be {some(book.sheet_names)}")
-        return sheet, _as_text(book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False))
+        return sheet, _as_text(book, sheet, None)
     except InputError:
         raise
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
@@ -60,10 +60,7 @@ def _survey_sheet(book: Any, name: str, options: Options) -> str:
     named = frozenset(column for _, column in options.named)
     merits = {}
     for sheet in book.sheet_names:
-        rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(
-            skip_empty_area=False, nrows=head.HEAD_LINES
-        )
-        lines = _as_text(rows).split("\n")
+        lines = _as_text(book, sheet, head.HEAD_LINES).split("\n")
         header, row = head.find_header(lines, named, ",")
         score = 0 if header is None else head.judge(lines[header], named).score
         readings = any(number < -20 for line in lines[row : row + 20] for number in head.judge(line).numbers)
@@ -74,7 +71,19 @@ def _survey_sheet(book: Any, name: str, options: Options) -> str:
     return best[0]
 
 
-def _as_text(rows: list[list[Any]]) -> str:
+def _as_text(book: Any, name: str, most_rows: int | None) -> str:
+    """A merged cell is written in each of its rows. A title that spans columns stays in the first."""
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        merged = (sheet := book.get_sheet_by_name(name, load_merged_cells=True)).merged_cell_ranges
+    except MergedCellsNotSupported:  # OpenDocument
+        merged, sheet = [], book.get_sheet_by_name(name, load_merged_cells=False)
+    rows = sheet.to_python(skip_empty_area=False, nrows=most_rows)
+    for (top, left), (bottom, right) in merged:
+        for row in rows[top : bottom + 1] if rows and left < len(rows[0]) else ():
+            width = len(row[left : right + 1]) if isinstance(rows[top][left], float) else 1
+            row[left : left + width] = [rows[top][left]] * width
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([_cell(value) for value in row] for row in rows)
     return text.getvalue()

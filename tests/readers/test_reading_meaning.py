@@ -12,15 +12,6 @@ NAN = np.nan
 MARCH_14 = 1710406800.0
 
 
-@pytest.fixture
-def file(tmp_path):
-    def file(*lines, name="table.csv"):
-        (tmp_path / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
-        return tmp_path / name
-
-    return file
-
-
 def table(rss, names=None):
     rss = np.array(rss, float)
     names = names or [f"ap_{number}" for number in range(rss.shape[1])]

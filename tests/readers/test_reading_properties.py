@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from gpfp.core.errors import InputError
 from gpfp.core.survey import Survey
 from gpfp.readers import ap_key, read_points, read_scans, read_survey, write_survey
+from gpfp.readers.names import PLACEHOLDER
 from gpfp.readers.vocabulary import roles_of
 
 EFFORT = int(os.environ.get("GPFP_FUZZ_EFFORT", "1"))
@@ -20,7 +21,7 @@ seeded = settings(derandomize=True, deadline=None, database=None, max_examples=6
 names = st.one_of(
     st.text("bcdfk019 ,;|\"'=@+-<$é#", min_size=1, max_size=6).map(str.strip).filter(lambda name: name[:1] not in "'#"),
     st.binary(min_size=6, max_size=6).map(lambda octets: octets.hex(":")),
-).filter(lambda name: not roles_of(name))
+).filter(lambda name: not roles_of(name) and not PLACEHOLDER.fullmatch(name))
 
 
 @st.composite
