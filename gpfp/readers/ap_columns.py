@@ -44,8 +44,8 @@ def find_ap_columns(part: Part, layout: Layout, options: Options) -> tuple[list[
     if (unsure := keep & ~sure).any():
         names = [layout.names[column] for column in columns[unsure]]
         keep[unsure] = _are_aps(names, values[:, unsure], values[:_ROWS_COMPARED, sure], options)
-        names = [layout.names[column] for column in columns[keep]]
-        keep[keep] = sure[keep] | ~_are_derived(names, values[:_ROWS_COMPARED, keep])
+    if (keep & ~sure).any():
+        keep[keep] = sure[keep] | ~_are_derived([layout.names[c] for c in columns[keep]], values[:_ROWS_COMPARED, keep])
     if not keep.any():
         raise InputError(
             f"{part.table.name}: found no readings among the columns {some(layout.names, 12)}; name the AP columns "
@@ -89,7 +89,7 @@ def _are_aps(names: list[str], values: np.ndarray, sure: np.ndarray, options: Op
 def _are_derived(names: list[str], values: np.ndarray) -> np.ndarray:
     """Which columns are figures derived from others, such as `rssi_A_p10` beside `rssi_A`, or each scan's strongest."""
     derived, stems = np.zeros(len(names), bool), [words.stem_of(name) for name in names]
-    bare = {place: rank for place, name in enumerate(names) if (rank := words.roles_of(name).get("rss", 9)) < 3}
+    bare = {place: rank for place, name in enumerate(names) if (rank := words.roles_of(name).get("rss", 9)) < 4}
     if bare and not any(words.suggests_ap(name) and "rss" not in words.roles_of(name) for name in names):
         return np.arange(len(names)) != min(bare, key=bare.__getitem__)  # plain "rssi" needs no AP's name: there is one
     bases: dict[str, int] = {}

@@ -13,6 +13,7 @@ import pandas as pd
 from gpfp.core.errors import InputError
 from gpfp.core.outputs import FORMULA
 from gpfp.readers.names import shorten, some
+from gpfp.readers.options import Named
 
 NO_VALUE = {"", "na", "n/a", "#n/a", "#nv", "<na>", "nan", "-nan", "null", "none", "nil", "-", "--", "–", "—", "?"}
 
@@ -41,7 +42,7 @@ class Table:
     bare: bool = True
     """Nothing stands above the header."""
     row_word: str = "line"
-    named: tuple[tuple[str, str], ...] = ()
+    named: Named = ()
     """The roles that the file's layout fixes, each before its column."""
     scan_of_row: np.ndarray | None = None
     """Each row's scan, if the layout tells."""
@@ -74,6 +75,7 @@ class Part:
         name = some([table.columns[column] or str(column + 1)])
         return InputError(f"{table.name}, {table.row_word} {self.lines[row]}, column {name}: {value!r} {problem}")
 
+    @np.errstate(over="ignore")
     def try_numbers(self, columns: Sequence[int]) -> tuple[np.ndarray, dict[int, np.ndarray]]:
         """Values [rows, columns], NaN where there is none, and by place in `columns` the rows that are not numbers."""
         try:
@@ -83,10 +85,8 @@ class Part:
         except (ValueError, TypeError, OverflowError):
             values, bad = np.empty((len(self), len(columns)), order="F"), {}
         for place, column in enumerate(columns):
-            values[:, place], wrong = to_numbers(self.column(column), self.table.decimal)
-            if len(wrong):
-                bad[place] = wrong
-        return values, bad
+            values[:, place], bad[place] = to_numbers(self.column(column), self.table.decimal)
+        return values, {place: rows for place, rows in bad.items() if len(rows)}
 
     def readings(self, columns: Sequence[int]) -> np.ndarray:
         """Values [rows, columns] of columns that must hold numbers."""
@@ -124,7 +124,7 @@ def frame_table(frame: pd.DataFrame, name: str, lines: np.ndarray) -> Table:
             rows = frame if len(frame) <= step else frame.iloc[start : start + step]
             yield Part(table, rows, lines[start : start + step], np.zeros(len(rows), bool))
 
-    names = (key[-1] or key[0] if isinstance(key, tuple) else key for key in frame.columns.tolist())
+    names = [key[-1] or key[0] for key in frame.columns] if frame.columns.nlevels > 1 else frame.columns.tolist()
     table = Table(name, tuple(map(label, names)), parts)
     return table
 
@@ -159,19 +159,13 @@ def tidy(cell: Any) -> str:
 
 def sure_mark(text: str) -> str | None:
     """The decimal mark that a number proves. 1,234 proves none."""
-    if _EITHER_MARK.fullmatch(text):
-        return None
-    return next((mark for mark, pattern in _SURE_MARK.items() if pattern.fullmatch(text)), None)
+    marks = (mark for mark, pattern in _SURE_MARK.items() if pattern.fullmatch(text))
+    return None if _EITHER_MARK.fullmatch(text) else next(marks, None)
 
 
 def to_number(text: str, decimal: str | None) -> float | None:
     """The value of a tidied cell: NaN if it is empty, None if it is no number."""
-    mark = sure_mark(text)
-    if _EITHER_MARK.fullmatch(text):
-        if decimal is None and "," in text:
-            return None
-        mark = decimal
-    if mark:
+    if mark := decimal if _EITHER_MARK.fullmatch(text) else sure_mark(text):
         text = text.replace("," if mark == "." else ".", "").replace(",", ".")
     try:
         return None if "_" in text else float(text or "nan")

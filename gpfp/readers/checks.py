@@ -50,6 +50,10 @@ def _by_values(first: Part, layout: Layout, options: Options) -> Layout:
         other = find_layout(table, replace(options, bssid_column=None), frozenset({*wrong, guessed["rss"]}))
         if not other.is_long or looks_like_readings(_sample(first, other.roles["rss"]))[0]:
             return other
+    # Where receivers hear one tag, the tag's address is no AP's name.
+    if "bssid" in guessed and first.column(guessed["bssid"]).nunique() == 1:
+        others = [c for c, name in enumerate(layout.names) if roles_of(name).get("bssid", 9) < 7]
+        wrong |= {guessed["bssid"]} if any(first.column(c).nunique() > 1 for c in others) else set()
     layout = find_layout(table, options, frozenset(wrong)) if wrong else layout
     if len(layout.aps) < 2 and any("rss" in roles_of(name) for name in table.columns[:_COLUMNS_JUDGED]):
         for column in layout.others[:_COLUMNS_JUDGED]:
@@ -113,7 +117,7 @@ def check_not_long(first: Part, layout: Layout, column: int) -> None:
 
 def check_one_storey(z: np.ndarray, name: str, table: str) -> None:
     """Refuse to merge scans whose heights differ by a storey, or look like the numbers of floors."""
-    heights, steps = np.unique(z := z[~np.isnan(z)]), np.diff(np.unique(z))
+    steps = np.diff(heights := np.unique(z := z[np.isfinite(z)]))
     if len(steps) and (np.ptp(np.quantile(z, [0.02, 0.98])) >= _LOWEST_STOREY or not (heights % 1).any()):
         how = f"give --floor-column {name}" if steps.min() >= 1 else "add a floor column"
         raise InputError(

@@ -66,9 +66,7 @@ def place(
             how = "taken as metres" if factor == 1 else f"at {factor:g} m a unit"
             return Frame(origin or own, options.scale or scale, f"{', '.join(xy_names)} {how}")
     if degrees is None:
-        return Frame(
-            origin, scale, "degrees not used, since the map has none" if "latitude" in columns else "no positions"
-        )
+        return Frame(origin, scale, "the map has no degrees" if "latitude" in columns else "no positions")
     if options.scale:
         raise InputError(f"{table.name} has degrees, which --scale does not apply to; see --coordinates metres")
     if like and origin is None:

@@ -5,7 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Collection, Iterator
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from typing import TextIO
 
 import numpy as np
@@ -56,9 +56,7 @@ class DelimitedText:
         self.pending = lines[self.start :]
         self.skipped: dict[str, list[int]] = {}
         # The first rows may settle the decimal mark. Where semicolons separate whole numbers, it is a comma.
-        marked = [
-            cell for line in lines[row : row + 50] for cell in self._cells(line[:2000]) if "," in cell or "." in cell
-        ]
+        marked = [c for line in lines[row:][:50] for c in self._cells(line[:2000]) if "," in c or "." in c]
         marks = {sure_mark(tidy(cell)) for cell in marked[:200]} - {None}
         marks = marks or ({","} if self.separator == ";" and "." not in "".join(marked) else marks)
         decimal = options.decimal or (marks.pop() if len(marks) == 1 else None)
@@ -82,12 +80,10 @@ class DelimitedText:
 
     def _names(self, title: str, lines: list[str]) -> list[str]:
         # A header in a comment is often written with commas whatever the rows have.
-        names = (
-            title.split(",") if self.separator in " \t" and "," in title and "\t" not in title else self._cells(title)
-        )
+        has_commas = self.separator in " \t" and "," in title and "\t" not in title
+        names = title.split(",") if has_commas else self._cells(title)
         names = [label(_IN_APOSTROPHES.sub(r"\1", name)) for name in names]
-        units = head.units_in(self._cells(lines[self.start])) if self.start < len(lines) else None
-        if units:
+        if self.start < len(lines) and (units := head.units_in(self._cells(lines[self.start]))):
             self.start += 1
             for column, (name, unit) in enumerate(zip(names, units, strict=False)):
                 if unit and not unit_of(name) and roles_of(name).keys() & {*COORDINATES, "time"}:
@@ -95,8 +91,7 @@ class DelimitedText:
         return names
 
     def parts(self, text_columns: Collection[int]) -> Iterator[Part]:
-        lines, before = self.pending or self._next_lines(), self.start
-        self.pending = []
+        lines, before, self.pending = self.pending or self._next_lines(), self.start, []
         while lines:
             rows, numbers, blank = self._rows(lines, before)
             before += len(lines)
@@ -107,8 +102,7 @@ class DelimitedText:
             self.table.notes.append(f"{what}: {counted(len(where), 'line')}, first line {where[0]}.")
 
     def _parse(self, rows: list[str], text_columns: Collection[int]) -> pd.DataFrame:
-        text = "\n".join([*rows, ""])
-        text = text.replace("\0", "") if "\0" in text else text
+        text = "\n".join([*rows, ""]).replace("\0", "")
         # Columns of both numbers and text are expected, and are sorted out cell by cell.
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(
@@ -165,9 +159,7 @@ class DelimitedText:
         for index in np.flatnonzero(odd & ~blank):
             record, line = records[index], int(numbers[index])
             # The last scan of a walk called "average" is no summary.
-            last = index >= len(records) - 3 and not any(
-                r[:5] == record[:5] for r in records[max(0, index - 3) : index]
-            )
+            last = index >= len(records) - 3 and record[:5] not in [r[:5] for r in records[max(0, index - 3) : index]]
             if reason := self._why_not_a_row(record, widths[index], last):
                 self.skipped.setdefault(f"Skipped {reason}", []).append(line)
                 keep[index] = False
@@ -175,9 +167,7 @@ class DelimitedText:
                 cut_off = index == len(records) - 1 and self.ends_in_mid_line and (widths[:-1] >= width).all()
                 records[index] = self._fitted(record, widths[index], line, bool(cut_off), too_long)
                 keep[index] = bool(records[index])
-        if not keep.all():
-            records = [record for record, kept in zip(records, keep, strict=True) if kept]
-        return records, numbers[keep], blank[keep]
+        return list(compress(records, keep.tolist())), numbers[keep], blank[keep]
 
     def _why_not_a_row(self, record: str, cells: int, last: bool) -> str | None:
         if self.header_line is not None and record.split() == self.header_line.split():
@@ -216,7 +206,7 @@ class DelimitedText:
 def _separator(row: str, title: str) -> str:
     """The separator of a row, among those that the header above it has too."""
     row = re.sub(r"(?<=[,;])\t+", " ", head.unquoted(row)).replace('"', "").strip(" ")
-    marks = [mark for mark in SEPARATORS if mark in row and (mark in title or (mark.isspace() and mark != " "))]
+    marks = "".join(mark for mark in SEPARATORS if mark in row and mark in title and mark != " ")
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
-    return sniffer.sniff(row + title + ",", "".join(marks) or (" " if " " in row else "\t;,")).delimiter
+    return sniffer.sniff(row + title + ",", marks or ("\t " if re.search("[\t ]", row) else "\t;,")).delimiter

@@ -21,24 +21,21 @@ def group_rows(
 
     `runs` describes the runs of rows that share position, time and so on, and `run` is each row's.
     """
-    notes, keys = (
-        table.notes,
-        {role: values for role, values in runs.items() if role not in ("line", "z") and not pd.isna(values).all()},
-    )
+    keys = {role: values for role, values in runs.items() if role not in ("line", "z") and not pd.isna(values).all()}
     if "scan" in keys and not options.scan_seconds:
         return _numbered(keys["scan"][run])
     several_aps = ap.max(initial=0) > 0
     if "id" in keys and several_aps and len(run) > 2:
         name = layout.names[layout.roles["id"]]
         if "scan" not in name.lower() and len(keys["id"]) == len(run) and pd.Index(keys["id"], object).is_unique:
-            notes.append(f"Column {name} numbers rows, not scans, and is not used.")
+            table.notes.append(f"Column {name} numbers rows, not scans, and is not used.")
             del keys["id"], runs["id"]
     if options.scan_seconds:
         if "time" not in keys:
             raise InputError("--scan-seconds needs a time column; name it with --time-column")
         keys = {role: values for role, values in keys.items() if role not in (*COORDINATES, "id", "scan")}
         keys["time"] = np.floor((keys["time"] - np.nanmin(keys["time"])) / options.scan_seconds)
-        notes.append(f"A scan is the readings of {options.scan_seconds:g} s, at the time and place of its first.")
+        table.notes.append(f"A scan is the readings of {options.scan_seconds:g} s, at the time and place of its first.")
         return _numbered(_codes(keys, len(runs["line"]))[run])
 
     place = _codes({role: keys[role] for role in keys if role != "time"}, len(runs["line"]))
@@ -49,20 +46,19 @@ def group_rows(
             return _numbered(place[run])
         bursts = _stretches(place, keys["time"], _PAUSE_SECONDS)[run]
         if bursts.max() < group.max():
-            notes.append(
+            table.notes.append(
                 "Each reading has its own time, so a scan runs until an AP repeats, the position changes or a second "
                 "passes without a reading; for fixed windows, use --scan-seconds."
             )
             del group, place
             return _numbered(_split_at_repeats(bursts, ap) if len(_repeats(bursts, ap)) else bursts)
-        notes.append("Most scans have a single reading; to join readings into scans, use --scan-seconds.")
+        table.notes.append("Most scans have a single reading; to join readings into scans, use --scan-seconds.")
     repeats = _repeats(group, ap)
     # Under a coarse clock all APs repeat. Where only some do, those are names that several radios share.
-    if not len(repeats) or (
-        keys.keys() & {"id", "time"} and (10 * len(repeats) < len(ap) or np.isin(ap, repeats).mean() < 0.8)
-    ):
+    few = 10 * len(repeats) < len(ap) or np.isin(ap, repeats).mean() < 0.8
+    if not len(repeats) or (few and keys.keys() & {"id", "time"}):
         return _numbered(group)
-    notes.append("No time or id tells all scans apart, so a new scan starts where an AP repeats.")
+    table.notes.append("No time or id tells all scans apart, so a new scan starts where an AP repeats.")
     return _numbered(_split_at_repeats(group, ap))
 
 
@@ -70,10 +66,8 @@ def _codes(keys: Columns, length: int) -> np.ndarray:
     """A number for each distinct combination of the keys."""
     group = np.zeros(length, np.int64)
     for values in keys.values():
-        codes, distinct = pd.factorize(values, size_hint=1024)
-        group *= len(distinct) + 1
-        group += codes
-        del codes
+        group *= length + 1
+        group += pd.factorize(values, size_hint=1024)[0]
         group = pd.factorize(group, size_hint=1024)[0]
     return group.astype(np.int32)
 

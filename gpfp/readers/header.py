@@ -1,7 +1,7 @@
 """Finding the row of column names among the titles, remarks and data at the top of a file."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpfp.readers.cells import tidy, to_number
 from gpfp.readers.vocabulary import COORDINATES, UNITS, roles_of, suggests_ap
@@ -14,8 +14,7 @@ _COMMENT_MARK = re.compile(r"^\s*(?:#+|%+|//)\s*(?=[^\s,;|])")
 _QUOTED = re.compile(r'"[^"]*"')
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     """What a line seems to hold, judged before its separator is known."""
 
     width: int
@@ -57,8 +56,7 @@ def judge(line: str, named: frozenset[str] = frozenset(), separator: str | None 
     cells = re.split(f"[\t;|,{re.escape((separator or '').strip())}]", line)
     cells = cells if len(cells) > 1 else line.split()
     filled = [cell.strip() for cell in cells if cell.strip()]
-    if len(filled) > _CELLS_JUDGED:
-        filled = filled[: _CELLS_JUDGED // 2] + filled[-_CELLS_JUDGED // 2 :]
+    del filled[_CELLS_JUDGED // 2 : -_CELLS_JUDGED // 2]
     values = [to_number(tidy(cell), ".") for cell in filled]
     texts = [cell for cell, value in zip(filled, values, strict=True) if value is None]
     roles = {min(found, key=found.__getitem__) for cell in texts if (found := roles_of(cell))}
@@ -82,9 +80,7 @@ def find_header(lines: list[str], named: frozenset[str], separator: str | None) 
     width = max((judged[row].width for row in data), default=1)
     # Decimal commas can double the apparent width of a row.
     able = [
-        index
-        for index, line in judged.items()
-        if line.may_be_header and (line.score >= TELLING or 2 * line.width >= width)
+        n for n, line in judged.items() if line.may_be_header and (line.score >= TELLING or 2 * line.width >= width)
     ]
     first_row = next((row for row in data if 2 * judged[row].width > width and judged[row].filled > 2), None)
     able = [index for index in able if first_row is None or index < first_row or judged[index].score >= 2 * TELLING]
@@ -109,8 +105,7 @@ def units_in(cells: list[str]) -> list[str] | None:
     """The units, if these cells are a row of them."""
     bare = [cell.strip().strip("()[]").lower() for cell in cells]
     filled = [cell for cell in bare if tidy(cell)]
-    if not filled or any(re.search(r"\d\d|^\W?\d", cell) for cell in filled):
-        return None
-    if not any(cell in UNITS or cell in ("unit", "units") for cell in filled):
+    has_numbers = any(re.search(r"\d\d|^\W?\d", cell) for cell in filled)
+    if has_numbers or not any(cell in UNITS or cell in ("unit", "units") for cell in filled):
         return None
     return [cell if cell in UNITS else "" for cell in bare]

@@ -46,7 +46,7 @@ def read_long(parts: Iterable[Part], layout: Layout, options: Options, like: Con
         raise InputError(f"{table.name} has no transmitter of that --radio; it has {by_kind}")
     if len(set(kinds.values())) > 1:
         table.notes.append(
-            f"Transmitters by kind: {by_kind}; " + ("kept those of --radio." if wanted else "--radio picks.")
+            f"Transmitters by kind: {by_kind}; --radio {'has picked' if wanted else 'picks'} among them."
         )
 
     used = set(np.flatnonzero(np.bincount(ap + 1)[1:]).tolist())
@@ -92,18 +92,14 @@ def _ap_numbers(part: Part, layout: Layout, numbers: dict[str, int]) -> np.ndarr
             joined = [None if skip else "/".join(filter(None, name)) for skip, *name in parts]
             codes, distinct = pd.factorize(np.array(joined, object))
             unreal = [False] * len(distinct)
-        known = [
-            -1 if no else numbers.setdefault(ap_key(n), len(numbers)) for n, no in zip(distinct, unreal, strict=True)
-        ]
+        known = [-1 if unreal[n] else numbers.setdefault(ap_key(name), len(numbers)) for n, name in enumerate(distinct)]
         ap[lacking] = np.array([*known, -1], np.int32)[codes]
     return ap
 
 
 def _changes(columns: Columns) -> np.ndarray:
     changes = np.arange(len(columns["line"])) == 0
-    for role, values in columns.items():
-        if role != "line":
-            changes[1:] |= (values[1:] != values[:-1]) & (
-                values.dtype == object or ~np.isnan(np.fmax(values[1:], values[:-1]))
-            )
+    for values in (columns[role] for role in columns.keys() - {"line"}):
+        known = values.dtype == object or ~np.isnan(np.fmax(values[1:], values[:-1]))
+        changes[1:] |= (values[1:] != values[:-1]) & known
     return changes

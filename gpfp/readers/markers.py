@@ -28,7 +28,8 @@ class Scale:
     """After the sign is restored."""
     weakest: float | None = None
     """Of a map's survey. A common marker below it is one in all later scans, however few of them come at once."""
-    doubt: str | None = None
+    doubtful: float | None = None
+    """A value that is kept as a reading, but is as common as a marker."""
 
     @classmethod
     def of_map(cls, like: Conventions) -> Self:
@@ -58,13 +59,14 @@ class Scale:
 
     def notes(self, impossible: int) -> list[str]:
         low, high = POSSIBLE[self.unit]
-        dropped = f"Dropped {counted(impossible, 'value')} that cannot be a reading, being {high:g} or more or {low:g} "
-        return [dropped + "or less."] * bool(impossible) + ([self.doubt] if self.doubt else [])
+        notes = [f"Dropped {counted(impossible, 'value')} that cannot be a reading (not between {low:g} and {high:g})."]
+        advice = (
+            f'{self.doubtful or 0:g} is very common; if it means "not heard", use --missing={self.doubtful or 0:g}.'
+        )
+        return notes * bool(impossible) + [advice] * (self.doubtful is not None)
 
     def describe(self) -> str:
-        unit = {"dbm": "", "negated": "minus signs restored; "}.get(
-            self.unit, "readings not in dBm, kept as they are; "
-        )
+        unit = {"dbm": "", "negated": "minus signs restored; "}.get(self.unit, "readings not in dBm, kept as is; ")
         shown = [abs(marker) if self.unit == "negated" else marker for marker in self.markers]
         return f"{unit}not heard is {' or '.join(f'{marker:g}' for marker in shown) or 'empty'}"
 
@@ -120,43 +122,31 @@ def _unit(name: str, distinct: np.ndarray, counts: np.ndarray, options: Options,
 
 def _with_markers(scale: Scale, distinct: np.ndarray, counts: np.ndarray, blanks: int) -> Scale:
     """The scale with the markers that these values show."""
-    count = {value: int(counts[distinct == value].sum()) for value in MARKERS}
-    markers, real, doubt = list(scale.markers), scale.heard(distinct), None
+    markers, real = list(scale.markers), scale.heard(distinct)
     # What cannot be a reading is dropped anyway. It is the marker if it is as common as a marker is.
     impossible = np.where(real | np.isin(distinct, markers), 0, counts)
-    if 2 * (most := (impossible * np.isin(distinct, ANY_MARKER)).max(initial=0)) > max(
-        impossible.sum(), counts.sum() / 10, blanks / 2
-    ):
-        markers.append(float(distinct[impossible == most][0]))
+    common = 2 * impossible > max(impossible.sum(), counts.sum() / 10, blanks / 2)
+    markers += distinct[common & np.isin(distinct, ANY_MARKER)].tolist()
     marked = blanks + int(counts[np.isin(distinct, markers)].sum())
-    for value in sorted((value for value in MARKERS if count[value]), key=count.__getitem__, reverse=True):
+    suspects = real & np.isin(distinct, MARKERS)
+    for count, value in sorted(zip(counts[suspects].tolist(), distinct[suspects].tolist(), strict=True), reverse=True):
         others = real & (distinct != value)
-        if (others == real).all():
-            continue
-        heaped = others.any() and _is_heaped(value, count[value], distinct[others], counts[others])
+        heaped = others.any() and _is_heaped(value, distinct, counts * real)
         readings = distinct[others & ((distinct > value) | ~np.isin(distinct, MARKERS))]
         apart = scale.weakest is None and len(readings) > 0 and readings.min() >= value + _NEIGHBOURHOOD_DB
         # A few stray empty cells do not amount to another way of marking. Android's -127 needs no such support.
-        if (heaped and (count[value] > 5 * marked or value == -127)) or (apart and (not marked or value < -110)):
+        if (heaped and (count > 5 * marked or value == -127)) or (apart and (not marked or value < -110)):
             markers.append(value)
-            marked, real = marked + count[value], others
-        elif heaped and 20 * count[value] > counts[real].sum():
-            doubt = doubt or _doubt(value, count[value])
-    if not marked and real.sum() > 5:
-        top = int(counts.argmax())
-        if top in (0, len(counts) - 1) and counts[top] > 10 + 5 * np.delete(counts, top).max():
-            doubt = doubt or _doubt(distinct[top], counts[top])
-    return replace(scale, markers=tuple(markers), doubt=doubt)
+            marked, real = marked + count, others
+    if real.sum() > 5 and 20 * counts[first := real.argmax()] > counts[real].sum():
+        scale = (
+            replace(scale, doubtful=distinct[first]) if _is_heaped(distinct[first], distinct, counts * real) else scale
+        )
+    return replace(scale, markers=tuple(markers))
 
 
-def _is_heaped(value: float, count: int, others: np.ndarray, counts: np.ndarray) -> bool:
+def _is_heaped(value: float, distinct: np.ndarray, counts: np.ndarray) -> bool:
     """Whether a value at the edge of the readings is far commoner than those next to it."""
-    neighbour = counts[np.abs(others - value) <= _NEIGHBOURHOOD_DB].max(initial=0)
-    weaker = counts[others < value].sum() if value < 0 else 0
+    count, near = counts[distinct == value].sum(), (np.abs(distinct - value) <= _NEIGHBOURHOOD_DB) & (distinct != value)
+    neighbour, weaker = counts[near].max(initial=0), counts[distinct < value].sum() if value < 0 else 0
     return count > 3 * neighbour + 3 * np.sqrt(neighbour) + 3 and count > weaker * (1 if value in USUAL_MARKERS else 50)
-
-
-def _doubt(value: float, count: int) -> str:
-    return (
-        f'{value:g} occurs {count:,} times and is kept as a reading; if it means "not heard", use --missing={value:g}.'
-    )

@@ -17,6 +17,8 @@ MAX_RECORD_CHARACTERS = 400_000_000
 Column = str | int | None
 """A column's name, or its number: 1 is the first and -1 the last."""
 
+Named = tuple[tuple[str, str], ...]
+
 CHOICES = {
     "rss_unit": ("dbm", "negated", "db", "as-is"),
     "coordinates": ("metres", "degrees"),
@@ -83,7 +85,7 @@ class Options:
         return cls(**given)
 
     @property
-    def named(self) -> tuple[tuple[str, str], ...]:
+    def named(self) -> Named:
         """The columns that were named outright, each after its role."""
         given = ((name, column) for name, column in vars(self).items() if name.endswith("_column"))
         return tuple((name.removesuffix("_column"), str(column)) for name, column in given if column is not None)

@@ -13,17 +13,15 @@ def join_positions(scans: Columns, log: Columns, names: tuple[str, str]) -> tupl
     timed, with_id = (all(pd.notna(table.get(role, [])).any() for table in (scans, log)) for role in ("time", "id"))
     if timed:
         return _interpolate(scans, log, names), "interpolated"
-    if with_id and pd.Index(log["id"]).is_unique:
+    rows, how = np.arange(len(log["line"])), "row by row"
+    if with_id and pd.Index(log["id"]).is_unique and pd.Index(scans["id"]).isin(log["id"]).all():
         rows, how = pd.Index(log["id"]).get_indexer(scans["id"]), "by id"
-    elif len(log["line"]) == len(scans["line"]):
-        rows, how = np.arange(len(log["line"])), "row by row"
-    else:
+    if len(rows) != len(scans["line"]):
         raise InputError(
-            f"{names[0]} has {len(scans['line']):,} scans and {names[1]} has {len(log['line']):,} positions; "
-            "--positions needs one for each, or a time or an id in both files"
+            f"{names[0]} has {len(scans['line']):,} scans and {names[1]} has {len(rows):,} positions; "
+            "--positions needs one for each, or times in both files, or the id of every scan"
         )
-    for role in log.keys() - (scans.keys() - set(FLOOR_COLUMNS)):
-        scans[role] = pd.api.extensions.take(log[role], rows, allow_fill=True)
+    scans |= {role: values[rows] for role, values in log.items() if role in FLOOR_COLUMNS or role not in scans}
     return rows >= 0, how
 
 
@@ -33,22 +31,18 @@ def _interpolate(scans: Columns, log: Columns, names: tuple[str, str]) -> np.nda
     walk = next((role for role in walks if role in scans), walks[0] if walks else "")
     floors, count, by_name = [role for role in FLOOR_COLUMNS if role in log], len(scans["time"]), walk in scans
     joined: Columns = {role: np.full(count, np.nan) for role in ("x", "y", "z") if role in log}
-    joined |= {
-        role: np.full(count, None, object)
-        for role in (*floors, walk)
-        if role in log and (role, by_name) != (walk, True)
-    }
+    joined |= {role: np.full(count, None, object) for role in (*floors, *walks[: not by_name])}
     covered, by_time = np.zeros(count, bool), np.argsort(scans["time"], kind="stable")
     scans_of = pd.Series(by_time).groupby(scans[walk][by_time].astype(str) if by_name else np.zeros(count)).indices
     marks = pd.DataFrame(log).dropna(subset=["time", "x", "y"]).sort_values("time", kind="stable")
     for label, path in marks.groupby(log[walk][marks.index].astype(str) if walk else np.zeros(len(marks))):
         times, mine = path["time"].to_numpy(), by_time[scans_of.get(label if by_name else 0, [])]
-        mine = mine[
-            np.searchsorted(scans["time"][mine], times[0]) : np.searchsorted(scans["time"][mine], times[-1], "right")
-        ]
-        before, after = (
-            np.searchsorted(times, scans["time"][mine], "right") - 1,
-            np.searchsorted(times, scans["time"][mine]),
+        stamps = scans["time"][mine]
+        span = slice(stamps.searchsorted(times[0]), stamps.searchsorted(times[-1], "right"))
+        mine, before, after = (
+            mine[span],
+            times.searchsorted(stamps[span], "right") - 1,
+            times.searchsorted(stamps[span]),
         )
         same_floor = (path[floors].to_numpy()[before] == path[floors].to_numpy()[after]).all(axis=1)
         mine, before = mine[same_floor], before[same_floor]

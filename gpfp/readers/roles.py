@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -10,7 +10,7 @@ from gpfp.core.errors import InputError
 from gpfp.readers import vocabulary as words
 from gpfp.readers.cells import Table
 from gpfp.readers.names import some
-from gpfp.readers.options import Options
+from gpfp.readers.options import Named, Options
 
 _MUST_BE_UNIQUE = (*words.COORDINATES, "bssid", "rss")
 
@@ -36,33 +36,22 @@ class Layout:
 def find_layout(table: Table, options: Options, not_roles: frozenset[int] = frozenset()) -> Layout:
     """The layout of a table. The columns `not_roles` have a role's name but hold readings."""
     try:
-        columns = tuple(options.ap_columns), tuple(options.ignore_columns)
-        return _layout(table.columns, table.has_header, (*table.named, *options.named), *columns, not_roles)
+        return _layout(table.columns, table.has_header, table.named, replace(options, positions=None), not_roles)
     except InputError as error:
         raise InputError(f"{table.name}: {error}") from None
 
 
 @lru_cache(maxsize=8)
-def _layout(
-    names: tuple[str, ...],
-    has_header: bool,
-    named: tuple[tuple[str, str], ...],
-    ap_patterns: tuple[str, ...],
-    ignore_patterns: tuple[str, ...],
-    not_roles: frozenset[int],
-) -> Layout:
-    roles = {role: _find(names, column, f"--{role}-column") for role, column in named}
+def _layout(names: tuple[str, ...], has_header: bool, fixed: Named, options: Options, not_roles: frozenset) -> Layout:
+    roles = {role: _find(names, column, f"--{role}-column") for role, column in (*fixed, *options.named)}
     if len(set(roles.values())) < len(roles):
         raise InputError("one column is named for two roles")
-    taken = set(roles.values()) | _matching(names, ignore_patterns, "--ignore-columns")
-    chosen = _matching(names, ap_patterns, "--ap-columns")
+    taken = set(roles.values()) | _matching(names, options.ignore_columns, "--ignore-columns")
+    chosen = _matching(names, ap_patterns := options.ap_columns, "--ap-columns")
     free = [column for column in range(len(names)) if column not in taken]
     # A pattern such as * does not take x and y for APs, but a full name does.
-    able = [
-        c
-        for c in free
-        if c not in not_roles and names[c] not in ",".join(ap_patterns).split(",") and words.roles_of(names[c])
-    ]
+    spelled_out = ",".join(ap_patterns).split(",")
+    able = [c for c in free if c not in not_roles and names[c] not in spelled_out and words.roles_of(names[c])]
     many_aps = bool(ap_patterns) or sum(words.is_numbered_ap(names[column]) for column in free) > 1
     guesses = _guess_roles(names, able, roles, many_aps)
     pairs = [axes for stem, axes in _axes(names, free).items() if not words.is_measure(" ".join(stem))]
@@ -81,7 +70,7 @@ def _layout(
     free = sorted(set(free) - set(sure) - {c for axes in _axes(names, free).values() for c in axes.values()})
     # Beside a column an AP, "ssid" and "rssi" describe the network that the phone was connected to.
     connected = many_aps and any("bssid" in words.roles_of(names[column]) for column in able)
-    free = [column for column in free if not connected or words.roles_of(names[column]).get("rss", 9) > 2]
+    free = [column for column in free if not connected or words.roles_of(names[column]).get("rss", 9) > 3]
     beside_aps = bool(sure) or any(words.suggests_ap(names[c]) and not words.is_measure(names[c]) for c in free)
     return Layout(names, roles, guessed, sure, tuple(c for c in free if not words.is_measure(names[c], beside_aps)))
 
@@ -145,7 +134,7 @@ def _find(names: tuple[str, ...], column: str, option: str) -> int:
     raise InputError(f"{option} {column}: there is no such column; the columns are {found}")
 
 
-def _matching(names: tuple[str, ...], patterns: tuple[str, ...], option: str) -> set[int]:
+def _matching(names: tuple[str, ...], patterns: Iterable[str], option: str) -> set[int]:
     """The columns picked by names, numbers, ranges of numbers and shell patterns, in lists with commas."""
     picked: set[int] = set()
     for pattern in (item.strip() for given in patterns for item in ([given] if given in names else given.split(","))):

@@ -59,8 +59,7 @@ def separate_walkers(columns: Columns) -> None:
     """A user or a tag is the device, or beside a device, part of the walk's name wherever two walks would be one."""
     if (walker := columns.pop("walker", None)) is None or pd.isna(walker).all():
         return
-    if "device" not in columns:
-        columns["device"] = walker
+    if columns.setdefault("device", walker) is walker:
         return
     keys = [role for role in ("device", "trajectory") if role in columns]
     table = pd.DataFrame({role: columns[role] for role in keys} | {"walker": walker}).fillna("")

@@ -55,12 +55,8 @@ def read_survey(source: Source, like: Conventions | None = None, **options: Any)
         if "x" not in source.scans or "y" not in source.scans:
             raise InputError("these scans have no x and y, and a survey needs them")
         return source
-    return _told(_read(source, like, settings, positioned=True))
-
-
-def read_quietly(source: pd.DataFrame | PathLike, **options: Any) -> Survey:
-    """read_survey for a caller that gives its own account of the reading."""
-    return _read(source, None, Options.checked(options), positioned=True)
+    _log((survey := read_quietly(source, like, settings, positioned=True)).notes)
+    return survey
 
 
 def read_scans(source: Source, like: Conventions | None = None, **options: Any) -> Survey:
@@ -77,7 +73,7 @@ def read_scans(source: Source, like: Conventions | None = None, **options: Any) 
     settings = Options.checked(options)
     if isinstance(source, Survey):  # whoever holds a Survey lines its fixes up with its `scans`
         return source if source.index is None else replace(source, index=None)
-    survey = _told(_read(source, like, settings, positioned=False))
+    _log((survey := read_quietly(source, like, settings, positioned=False)).notes)
     index = source.index if isinstance(source, pd.DataFrame) and len(source) == len(survey) else None
     return replace(survey, index=index)
 
@@ -98,7 +94,7 @@ def read_points(source: Source, like: Conventions | None = None, **options: Any)
     # Fixes are in metres, and say what a unit was in the files of their survey.
     scale = np.fmax.reduce(columns.get("survey_scale", []), initial=0) or frame.scale
     points.attrs["conventions"] = Conventions(origin=frame.origin, scale=float(scale))
-    _log(_notes(table, layout, [counted(len(points), "point"), frame.account]))
+    _log(_notes(table, layout, counted(len(points), "point"), frame.account))
     return points
 
 
@@ -110,88 +106,75 @@ def _read_points(
         if by_order and len(table.columns) in (2, 3) and not table.has_header:
             table.columns = ("x", "y", "z")[: len(table.columns)]
         layout, first, rest = checks.begin(table, options, positioned=True)
+        parts, any_numbers = chain([first], rest), replace(options, rss_unit="db", missing=None)
         if layout.is_long:
-            columns = read_long(
-                chain([first], rest), layout, replace(options, rss_unit="as-is", missing=None), None
-            ).columns
+            columns = read_long(parts, layout, any_numbers, None).columns
         else:
             # Bare separators are a point without a position only where a point has nothing else to show.
-            keep_blank = (
-                table.bare and len(layout.roles) == len(table.columns) and not layout.roles.keys() & {"id", "time"}
-            )
+            only_places = len(layout.roles) == len(table.columns) and not layout.roles.keys() & {"id", "time"}
             reader, pieces = ScanColumns(layout, options), []
-            for part in chain([first], rest):
-                pieces.append(pick(reader.read(part), ~part.blank | keep_blank))
+            for part in parts:
+                pieces.append(pick(reader.read(part), ~part.blank | (table.bare and only_places)))
                 check_limit(table.name, sum(len(piece["line"]) for piece in pieces), MAX_SCANS, "points")
             columns = join(pieces)
     _tidy_labels(columns, table)
     return columns, place(columns, _role_names(layout), table, options, like, needed=True), table, layout
 
 
-def _read(source: Any, like: Conventions | None, options: Options, positioned: bool) -> Survey:
-    from_log = options.positions is not None
+def read_quietly(source: Any, like: Conventions | None, options: Options, positioned: bool) -> Survey:
+    """The survey, with its notes not yet logged."""
+    placed_here = positioned and options.positions is None
     with open_table(source, options) as table:
-        # The options that speak of positions are the log's, or the survey's: scans need not have those columns.
-        spare = [name for name in _POSITION_OPTIONS if from_log or not (positioned or _has(table, vars(options)[name]))]
-        ignored = [name for name in options.ignore_columns if not from_log or name.lower() != "z"]
-        own = replace(options, **dict.fromkeys(spare), ignore_columns=ignored)  # type: ignore[arg-type]
-        if not (
-            table.has_header or table.named or positioned or from_log or own.named or own.ap_columns or own.no_header
-        ):
-            raise InputError(f"{table.name} has no header row; give --no-header, or the options that its survey needed")
-        layout, first, rest = checks.begin(table, own, positioned and not from_log)
+        layout, first, rest = checks.begin(table, _own_options(table, options, positioned), placed_here)
         if layout.is_long:
             scans = read_long(chain([first], rest), layout, options, like)
         else:
-            scans = read_wide(first, rest, layout, options, like, positioned and not from_log)
-    unused = sorted(
-        set(range(len(layout.names))) - scans.used - set(layout.roles.values()) | {layout.roles.get("z", -1)} - {-1}
-    )
-    if ignored := [
-        layout.names[c] or f"column {c + 1}" for c in unused if layout.names[c] or first.column(c).notna().any()
-    ]:
-        table.notes.insert(0, f"Ignored columns: {some(ignored, 20)}.")
+            scans = read_wide(first, rest, layout, options, like, placed_here)
+    used = scans.used | {column for role, column in layout.roles.items() if role != "z"}
+    unused = [c for c, name in enumerate(layout.names) if c not in used and (name or first.column(c).notna().any())]
+    if unused:
+        table.notes.insert(0, f"Ignored columns: {some([layout.names[c] or f'column {c + 1}' for c in unused], 20)}.")
     scans.columns.pop("radius90", None)
     _tidy_labels(scans.columns, table)
-    names = _role_names(layout)
-    if from_log:
-        frame = _place_from_log(scans, table, options, like, positioned)
+    if options.positions is None:
+        frame = place(scans.columns, _role_names(layout), table, options, like, needed=positioned)
     else:
-        frame = place(scans.columns, names, table, options, like, needed=positioned)
+        frame = _place_from_log(scans, table, options, like, positioned)
     if positioned:
         _keep(scans, checks.positioned_rows(scans.columns, table))
         if options.coordinates is None and options.scale is None and frame.origin is None:
             check_not_degrees(np.column_stack([scans.columns["x"], scans.columns["y"]]), table.name)
         if "z" in scans.columns and "floor" not in scans.columns:
-            checks.check_one_storey(scans.columns["z"], names.get("z", "z"), table.name)
+            checks.check_one_storey(scans.columns["z"], _role_names(layout).get("z", "z"), table.name)
     if is_wigle := {"AuthMode", "FirstSeen"} <= set(table.columns):
         table.notes.append("WiGLE logs a network only when it is new or stronger, so absence is not taken as silence.")
     shape = f"{counted(scans.readings.shape[0], 'scan')} of {counted(len(scans.aps), 'AP')}"
-    notes = _notes(
-        table,
-        layout,
-        [shape + ", a row a reading" * (layout.is_long and table.scan_of_row is None), frame.account],
-        scans.scale.describe(),
-    )
+    shape += ", a row a reading" * (layout.is_long and table.scan_of_row is None)
+    notes = _notes(table, layout, shape, frame.account, scans.scale.describe())
     weakest = float(scans.readings.data.min()) if scans.readings.nnz else None
     conventions = Conventions(scans.scale.markers, frame.origin, frame.scale, scans.scale.unit, weakest, not is_wigle)
     return Survey(_as_frame(scans.columns), scans.readings, scans.aps, conventions, notes)
 
 
-def _has(table: Table, column: str | int | None) -> bool:
-    return not table.has_header or find_column(table.columns, str(column)) is not None
+def _own_options(table: Table, options: Options, positioned: bool) -> Options:
+    """The options without those that are meant for the file of positions, or for the survey and not for its scans."""
+    unset: dict[str, Any] = dict.fromkeys(_POSITION_OPTIONS)
+    if options.positions is not None:
+        return replace(options, **unset, ignore_columns=tuple(set(options.ignore_columns) - {"z"}))
+    if not (positioned or table.has_header or table.named or options.named or options.ap_columns or options.no_header):
+        raise InputError(f"{table.name} has no header row; give --no-header, or the options that its survey needed")
+    absent = unset.keys() & {f"{role}_column" for role, c in options.named if find_column(table.columns, c) is None}
+    return options if positioned else replace(options, **{name: unset[name] for name in absent})
 
 
 def _place_from_log(scans: Scans, table: Table, options: Options, like: Conventions | None, drop: bool) -> Frame:
     own = {
-        name: getattr(options, name) for name in (*_POSITION_OPTIONS, "scale", "coordinates", "time_unit", "date_order")
+        name: vars(options)[name] for name in (*_POSITION_OPTIONS, "scale", "coordinates", "time_unit", "date_order")
     }
     positions, frame, log_table, _ = _read_points(options.positions, like, Options(**own), "time" not in scans.columns)
     table.notes += [f"{log_table.name}: {note}" for note in log_table.notes]
-    for role in (*COORDINATES, "z"):
-        scans.columns.pop(role, None)
-    if "z" in map(str.lower, options.ignore_columns):
-        positions.pop("z", None)
+    positions = {role: values for role, values in positions.items() if role not in options.ignore_columns}
+    scans.columns = {role: values for role, values in scans.columns.items() if role not in (*COORDINATES, "z")}
     covered, how = join_positions(scans.columns, positions, (table.name, log_table.name))
     if outside := int((~covered).sum()):
         fate, where = "Dropped" if drop else "No position for", " or between floors" * ("floor" in positions)
@@ -226,25 +209,15 @@ def _role_names(layout: Layout) -> dict[str, str]:
     return {role: some([layout.names[column]]) for role, column in layout.roles.items()}
 
 
-def _notes(table: Table, layout: Layout, facts: list[str], *more: str) -> tuple[str, ...]:
-    names = {
-        role: name
-        for role, name in _role_names(layout).items()
-        if role not in (*COORDINATES, "z", "kind", *dict(table.named))
-    }
-    told = [role if name == role else f"{role} from {name}" for role, name in names.items()]
-    facts = [*facts, *["with " + ", ".join(told)] * bool(told), *more]
+def _notes(table: Table, layout: Layout, shape: str, positions: str, *more: str) -> tuple[str, ...]:
+    untold = (*COORDINATES, "z", "kind", *dict(table.named))
+    told = [r if name == r else f"{r} from {name}" for r, name in _role_names(layout).items() if r not in untold]
+    facts = [shape, positions, *["with " + ", ".join(told)] * bool(told), *more]
     form = f" ({', '.join(table.form)})" if table.form else ""
     return (f"Read {table.name}{form}: {'; '.join(facts)}.", *map(spelled, table.notes))
 
 
 def _log(notes: tuple[str, ...]) -> None:
     """A line of facts, and a line of cautions if there are any."""
-    log.info("%s", notes[0])
-    if notes[1:]:
-        log.info("%s", " ".join(notes[1:]))
-
-
-def _told(survey: Survey) -> Survey:
-    _log(survey.notes)
-    return survey
+    for line in filter(None, (notes[0], " ".join(notes[1:]))):
+        log.info("%s", line)

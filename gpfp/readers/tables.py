@@ -8,9 +8,9 @@ import lzma
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -35,12 +35,10 @@ def open_table(source: Any, options: Options) -> Iterator[Table]:
         raise InputError(f"expected a file name or a DataFrame, not {type(source).__name__}")
     name = "standard input" if source == "-" else str(source)
     try:
-        with open(0 if source == "-" else source, "rb", _SAMPLE, closefd=source != "-") as file:
-            yield _file_table(file, name, options)
+        with open(0 if source == "-" else source, "rb", _SAMPLE, closefd=source != "-") as file, ExitStack() as stack:
+            yield _file_table(file, name, options, stack)
     except IsADirectoryError:
-        raise InputError(
-            f"{name} is a folder; give a file, or gpfp convert --format for a published data set"
-        ) from None
+        raise InputError(f"{name} is a folder; give a file, or use gpfp convert --format") from None
     except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError) as error:
         raise InputError(f"{name} is a damaged or cut-off compressed file: {error}") from None
     except OSError as error:
@@ -53,27 +51,22 @@ def open_table(source: Any, options: Options) -> Iterator[Table]:
         raise InputError(f"{name} is not a well-formed table; look for a stray quotation mark ({error})") from None
 
 
-def _file_table(file: Any, name: str, options: Options) -> Table:
+def _file_table(file: Any, name: str, options: Options, stack: ExitStack) -> Table:
     for signature, opener in _COMPRESSIONS.items():
         file = io.BufferedReader(opener(file), _SAMPLE) if file.peek(8).startswith(signature) else file
     sample, form = file.peek(_SAMPLE), []
     if sample.lstrip(b"\xef\xbb\xbf \r\n").startswith((b"<?xml", b"<!DOC", b"\x89", b"PAR1", b"(\xb5/\xfd")):
-        raise InputError(
-            f"{name} is not a table; surveys are CSV, text, JSON or Excel files, or gzip, bz2 or xz of them"
-        )
+        raise InputError(f"{name} is not a table; surveys are CSV, text, JSON or Excel files")
     if is_workbook := sample.startswith(WORKBOOK_SIGNATURES):
         sheet, text = sheet_as_text(file, name, options)
-        stream, form, options = (
-            io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"),
-            [f"sheet {sheet!r}"],
-            replace(options, separator=","),
-        )
+        stream: TextIO = io.StringIO(text)
+        form, options = [f"sheet {sheet!r}"], replace(options, separator=",")
     else:
         encoding = options.encoding or _encoding(sample)
         form = [] if encoding.lower().startswith("utf-8") else [encoding]
         try:
             # SSIDs are arbitrary bytes. Escaping those that do not decode keeps different names apart.
-            stream = io.TextIOWrapper(file, encoding, errors="backslashreplace")
+            stream = stack.enter_context(io.TextIOWrapper(file, encoding, errors="backslashreplace"))
         except LookupError:
             raise InputError(f"--encoding {encoding} is not a known text encoding") from None
     start = stream.read(_SAMPLE).removeprefix("\ufeff")
@@ -83,11 +76,9 @@ def _file_table(file: Any, name: str, options: Options) -> Table:
 
 
 def _encoding(sample: bytes) -> str:
-    # To any detector, one stray byte rules UTF-8 out. So text that is nearly all valid UTF-8 is not shown to it.
-    valid = sample.decode("utf-8", "ignore").encode()
-    if b"\0" not in sample[:100] and len(valid) - len(valid.decode("ascii", "ignore")) >= 2 * (
-        len(sample) - len(valid)
-    ):
+    # To any detector, one stray byte rules UTF-8 out. So text that is mostly valid UTF-8 is not shown to it.
+    text = sample.decode("utf-8", "replace")
+    if "\0" not in text[:100] and len(sample) - len(text) >= text.count("\ufffd"):
         return "utf-8"
     import chardet
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpfp.core.errors import InputError
 from gpfp.readers.cells import NO_VALUE, Part, frame_table, to_numbers
 from gpfp.readers.options import Options
 from gpfp.readers.vocabulary import unit_of
@@ -47,8 +46,7 @@ class Clock:
             return values
         if self.unit is None:
             self.unit = self._find_unit(part, values)
-            if self.unit in _UNIT_NAMES:
-                part.table.form.append(f"time in {_UNIT_NAMES[self.unit]}")
+            part.table.form += [f"time in {name}" for unit, name in _UNIT_NAMES.items() if unit == self.unit]
         return _in_seconds(cells.to_numpy() if self.unit == "digits" else values, self.unit)
 
     def _find_unit(self, part: Part, values: np.ndarray) -> str:
@@ -69,9 +67,7 @@ class Clock:
         if unit == "s" and (not (known % 60).any() or (step < 4 * _SLOWEST_PACE and largest < 1e5)):
             part.table.notes.append("Scans are minutes apart; if the times are milliseconds, use --time-unit ms.")
             return unit
-        part.table.notes.append(
-            f"Scans are {step:g} apart, so time is taken to be in {paced}; if not, use --time-unit."
-        )
+        part.table.notes.append(f"Scans are {step:,.0f} apart, so the unit is taken as {paced}; see --time-unit.")
         return paced
 
     def _from_text(self, part: Part, cells: pd.Series) -> np.ndarray:
@@ -120,21 +116,16 @@ def to_seconds(time: Any, name: str = "") -> float:
     """One time, read as a cell in a column of this name would be."""
     if isinstance(time, datetime):
         return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp() if time == time else np.nan
-    if isinstance(time, int | float | np.integer | np.floating) and not isinstance(time, np.timedelta64):
-        if abs(float(time)) > 1e30:
-            raise InputError("the scan's time is out of range")
-        values = np.array([time], float)
-        return float(_in_seconds(np.array([time]), _numeric_unit(name, values))[0])
+    if isinstance(time, int | float | np.int64) and abs(float(time)) < 1e30:
+        return float(_in_seconds(np.array([time]), _numeric_unit(name, np.array([time], float)))[0])
     part = next(frame_table(pd.DataFrame({name or "time": [time]}), "the scan", np.ones(1, int)).parts(()))
     return float(Clock(0, None, [], Options()).seconds(part)[0])
 
 
 def _in_seconds(values: np.ndarray, unit: str) -> np.ndarray:
-    if unit == "digits":
-        return from_digits(pd.Series(values))
     if unit == "days":
         return np.round((values - _SPREADSHEET_DAY_OF_1970 * (values > 1)) * 86400, 3)
-    return values / _PER_SECOND[unit]
+    return from_digits(pd.Series(values)) if unit == "digits" else values / _PER_SECOND[unit]
 
 
 def from_digits(cells: pd.Series) -> np.ndarray:
@@ -159,8 +150,5 @@ def _numeric_unit(name: str, values: np.ndarray) -> str:
         if typical > least:
             return unit
     # Days since 1900 look like seconds since midnight, but scans are never so few milliseconds apart.
-    if (values.min() > 36526 and typical < 55000) or (values.min() > 0.01 and typical < 1):
-        steps = np.diff(np.unique(values))
-        if len(steps) and np.median(steps) < 0.005:
-            return "days"
-    return "s"
+    could_be_days = (values.min() > 36526 and typical < 55000) or (values.min() > 0.01 and typical < 1)
+    return "days" if could_be_days and np.ptp(values) and np.median(np.diff(np.unique(values))) < 0.005 else "s"

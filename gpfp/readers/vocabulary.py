@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from gpfp.core.survey import SCAN_COLUMNS
 from gpfp.readers.names import BSSID_WITHIN, is_bssid
@@ -38,6 +38,7 @@ ROLES = {
         "minor(?:id)?",
     ],
     "rss": [
+        "(?:ss)?rsrp",
         "rssi?",
         "(?:wifi|ble|ap|beacon|raw)?(?:rssi?|rsrp)(?:value|val|level|raw)?(?:dbm)?",
         "(?:received)?signal(?:strength|level)?(?:dbm)?|dbm|strength|rxpower|rxlev|rxlevel",
@@ -58,8 +59,8 @@ ROLES = {
     "trajectory": ["trajectory", f"(?:trajectory|traj|walk|path|track|trace|route|trip|run){_ID}"],
     "time": [
         "time",
-        "(?:scan|unix|epoch|utc|local|system|app|rx|gps|wall)?(?:timestamp|date(?:and)?time|time)(?:utc|unix|local)?",
-        "t|ts|stamp|epoch|unix|utc|firstseen|(?:created|recorded|scanned|measured)at|elapsed(?:time)?|(?:uhr)?zeit|zeitstempel|hora|heure|.+timestamp|headerstamp",
+        "(?:scan|unix|epoch|utc|local|system|app|rx|gps|wall)?(?:timestamp|date(?:and)?time|time)(?:utc|unix|epoch)?",
+        "t|ts|stamp|epoch|unix|utc|firstseen|(?:created|recorded|scanned|measured)at|elapsed(?:time)?|(?:uhr)?zeit|zeitstempel|hora|heure|.+timestamp|timestamplocal|timelocal|headerstamp",
     ],
     "date": ["date|datum|fecha"],
     "id": ["id", f"(?:scan|fingerprint|fp){_ID}", f"(?:sample|measurement|observation|query){_ID}"],
@@ -118,15 +119,11 @@ def unit_of(name: str) -> str | None:
 def roles_of(name: str) -> dict[str, int]:
     """The roles that a name suggests, each with its rank: the lower, the surer."""
     # The plain layout needs none of the patterns, which take 10 ms to compile.
-    if name in SCAN_COLUMNS:
-        return {name: 0}
-    if is_numbered_ap(name):
-        return {}
+    if name in SCAN_COLUMNS or is_numbered_ap(name):
+        return {name: 0} if name in SCAN_COLUMNS else {}
     spellings = {"".join(words(name)), "".join(words(re.sub(r"\s*[(\[].*[)\]]$", "", name)))}
     if unit_of(name):
         spellings.add("".join(words(name)[:-1]))
-    if not any(map(_any_role().fullmatch, spellings)):
-        return {}
     found: dict[str, int] = {}
     for role, patterns in ROLES.items():
         for rank, pattern in enumerate(patterns, 1):
@@ -135,11 +132,7 @@ def roles_of(name: str) -> dict[str, int]:
     return found
 
 
-@cache
-def _any_role() -> re.Pattern[str]:
-    return re.compile("|".join(pattern for patterns in ROLES.values() for pattern in patterns))
-
-
+@lru_cache(maxsize=2**16)
 def is_numbered_ap(name: str) -> bool:
     """A name that can only be an AP's: WAP001, ap_7 or a BSSID."""
     return bool(_NUMBERED_AP.fullmatch(name)) or is_bssid(name)
@@ -147,12 +140,8 @@ def is_numbered_ap(name: str) -> bool:
 
 @lru_cache(maxsize=2**16)
 def suggests_ap(name: str) -> bool:
-    if is_numbered_ap(name) or BSSID_WITHIN.search(name):
-        return True
-    parts = words(name)
-    return len(parts) > 1 and (
-        unit_of(name) == "dbm" or any(_NUMBERED_AP.fullmatch(p) or p in _AP_WORDS for p in parts)
-    )
+    among_words = len(words(name)) > 1 and any(_NUMBERED_AP.fullmatch(w) or w in _AP_WORDS for w in words(name))
+    return is_numbered_ap(name) or among_words or unit_of(name) == "dbm" or bool(BSSID_WITHIN.search(name))
 
 
 def is_measure(name: str, beside_aps: bool = True) -> bool:

@@ -32,7 +32,7 @@ def read_wide(
             first, layout, columns, values
         )
     # An empty column counts as one empty cell, since it says little about how the others mark "not heard".
-    empty = np.isnan(values)[~first.blank]
+    empty = np.isnan(values[~first.blank] if first.blank.any() else values)
     blanks = int(np.count_nonzero(empty)) - int(empty.all(axis=0).sum()) * (len(empty) - 1) if empty.any() else 0
     scale = markers.find_scale(table.name, values, blanks, options, like)
     keep_blank = not positioned and first.blank.any() and _blank_rows_are_scans(first, columns, values, scale)

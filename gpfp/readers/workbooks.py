@@ -24,13 +24,13 @@ def sheet_as_text(file: BinaryIO, name: str, options: Options) -> tuple[str, str
         content = io.BytesIO(file.read())
         _check_size(content, name)
         book = CalamineWorkbook.from_filelike(content)
-        sheet = options.sheet or _survey_sheet(book, name, options)
+        sheet = options.sheet or (_survey_sheet(book, name, options) if book.sheet_names[1:] else book.sheet_names[0])
         if sheet not in book.sheet_names:
             raise InputError(f"{name} has no sheet {sheet!r}; --sheet can be {some(book.sheet_names)}")
         return sheet, _as_text(book, sheet, None)
     except InputError:
         raise
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, IndexError) as error:
         raise InputError(
             f"{name} cannot be read as a workbook ({error}); if it is an archive, unpack it, "
             "or use gpfp convert --format for a published data set"
@@ -41,9 +41,7 @@ def _check_size(content: io.BytesIO, name: str) -> None:
     """A sheet is loaded whole, out to its farthest cell, so its size is checked first."""
     if zipfile.is_zipfile(content):
         with zipfile.ZipFile(content) as archive:
-            for member in archive.infolist():
-                if not member.filename.endswith(".xml"):
-                    continue
+            for member in (member for member in archive.infolist() if member.filename.endswith(".xml")):
                 cells = member.file_size // _BYTES_PER_CELL
                 with archive.open(member) as sheet:
                     corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"', sheet.read(4000))
@@ -55,10 +53,7 @@ def _check_size(content: io.BytesIO, name: str) -> None:
 
 
 def _survey_sheet(book: Any, name: str, options: Options) -> str:
-    if len(book.sheet_names) == 1:
-        return book.sheet_names[0]
-    named = frozenset(column for _, column in options.named)
-    merits = {}
+    named, merits = frozenset(column for _, column in options.named), {}
     for sheet in book.sheet_names:
         lines = _as_text(book, sheet, head.HEAD_LINES).split("\n")
         header, row = head.find_header(lines, named, ",")

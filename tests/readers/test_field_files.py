@@ -171,3 +171,8 @@ def test_refusals_offer_only_what_works(file):
         2,
         2,
     )
+
+
+def test_receivers_that_hear_one_tag_are_the_aps(file):
+    rows = [f"1,02:00:00:00:00:07,{gateway},-5{n}" for n, gateway in enumerate(["hall", "lobby"])]
+    assert read_scans(file("time,mac,gateway,rssi", *rows)).aps == ("hall", "lobby")

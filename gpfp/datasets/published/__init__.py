@@ -10,6 +10,7 @@ from gpfp.core.survey import Survey
 from gpfp.datasets.published import tables, walks
 from gpfp.datasets.published.download import Download
 from gpfp.readers.names import counted
+from gpfp.readers.options import Options
 from gpfp.readers.surveys import read_quietly
 
 # Each format's reader, and the names of the files that it is known by.
@@ -40,7 +41,7 @@ def read_published(
     notes: list[str] = []
     table = FORMATS[format][0](download, split, notes)
     try:
-        survey = read_quietly(table, missing=tables.NOT_HEARD, coordinates="metres")
+        survey = read_quietly(table, None, Options(missing=(tables.NOT_HEARD,), coordinates="metres"), positioned=True)
     except InputError as error:
         raise InputError(f"{source} is not as published: {error}") from None
     size = f"{counted(len(survey), 'scan')} of {counted(len(survey.aps), 'AP')}"

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import TextIO
 
 from gpfp.readers.cells import Table
-from gpfp.readers.header import is_remark
 from gpfp.readers.layouts import json_records, pairs, sensor_logs
+from gpfp.readers.layouts.records import first_lines
 from gpfp.readers.options import MAX_RECORD_CHARACTERS, Options, check_limit
 
 _LAYOUTS: tuple[tuple[Callable[[list[str]], bool], Callable[[str, str, Options], Table]], ...] = (
@@ -13,14 +13,11 @@ _LAYOUTS: tuple[tuple[Callable[[list[str]], bool], Callable[[str, str, Options],
     (sensor_logs.is_sensor_log, sensor_logs.read_sensor_log),
     (pairs.has_pairs, pairs.read_pairs),
 )
-_LINES_JUDGED = 60
 
 
 def other_layout(start: str, rest: TextIO, name: str, options: Options) -> Table | None:
     """The table of a text that begins with `start`, or None if it is in none of these layouts."""
-    lines = [line[:4000] for line in start.split("\n", 400)[:400] if line.strip() and not is_remark(line)][
-        :_LINES_JUDGED
-    ]
+    lines = first_lines(start)
     for fits, read in _LAYOUTS:
         if lines and fits(lines):
             text = start + rest.read(MAX_RECORD_CHARACTERS)

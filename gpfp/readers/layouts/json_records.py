@@ -31,7 +31,7 @@ def read_json(text: str, name: str, options: Options) -> Table:
         whole = len(values) == 1
         records = [record for line, value in values for record in _records(value, line, {})]
     except json.JSONDecodeError as error:
-        cause = "the file seems cut off" if "\n" not in text[error.pos :].strip() else "mend it"
+        cause = "mend it" if text.rstrip().endswith(("}", "]")) else "the file seems cut off"
         raise InputError(f"{name}, line {error.lineno}: not valid JSON ({error.msg}); {cause}") from None
     except (RecursionError, ValueError):
         raise InputError(f"{name} has JSON that is nested too deeply, or a number that is too long") from None
@@ -76,7 +76,9 @@ def _flatten(value: dict[str, Any], prefix: str, record: Record, lists: list[lis
         record.readings.extend(map(_reading, side_by_side["bssid"], side_by_side["rss"]))
     for key, item in value.items():
         if readings := _readings(key, item):
-            record.readings.extend({"kind": key} | reading for reading in readings)
+            record.readings.extend(
+                reading if "kind" in map(_role, reading) else {"kind": key} | reading for reading in readings
+            )
         elif isinstance(item, dict):
             _flatten(item, "" if key == "properties" else f"{prefix}{key}.", record, lists)
         elif not isinstance(item, list):
@@ -115,4 +117,4 @@ def _reading(name: str, value: Any) -> dict[str, Any]:
 def _role(key: str) -> str:
     """A key's role, but for names as vague as "value" and "power", which need an AP's name beside them."""
     roles = roles_of(key)
-    return "rss" if roles.get("rss", 9) < 5 or key.lower() == "level" else next(iter(roles.keys() - {"rss"}), "")
+    return "rss" if roles.get("rss", 9) < 6 or key.lower() == "level" else next(iter(roles.keys() - {"rss"}), "")

@@ -11,18 +11,15 @@ from gpfp.readers.names import counted, is_bssid
 from gpfp.readers.options import Options
 from gpfp.readers.paths import join_positions
 
-_EVENT = re.compile(r"[A-Z]{3}[A-Z4];\d+[.,]\d+;")
+_EVENT = re.compile(r"[A-Z]{3}[A-Z4];-?\d+[.,]\d+;")
 _WANTED = ("WIFI;", "BLE4;", "BLUE;", "POSI;")
 _BURST_SECONDS, _NEAR_SECONDS, _WINDOW_SECONDS = 0.3, 3.0, 2.0
 
 
 def is_sensor_log(lines: list[str]) -> bool:
     tags = {line[:4] for line in lines if _EVENT.match(line)}
-    return (
-        bool(tags & {"ACCE", "GYRO", "MAGN", "WIFI", "POSI"})
-        and 2 * sum(line[:4] in tags for line in lines) > len(lines)
-        and _EVENT.match(lines[0]) is not None
-    )
+    is_known = not tags.isdisjoint(("ACCE", "GYRO", "MAGN", "WIFI", "POSI"))
+    return is_known and lines[0][:4] in tags and 2 * sum(line[:4] in tags for line in lines) > len(lines)
 
 
 def read_sensor_log(text: str, name: str, options: Options) -> Table:
@@ -62,11 +59,11 @@ def read_sensor_log(text: str, name: str, options: Options) -> Table:
 
 def _reading(tag: str, cells: list[str]) -> tuple[str, float]:
     """The transmitter and its dBm. The app's versions differ in their fields, and a name may hold semicolons."""
-    if tag == "BLE4" and cells[1] in ("iBeacon", "Eddystone"):  # kind, address, dBm and more
-        return cells[2], float(cells[3])
-    if tag == "BLE4" and len(cells) == 4:  # major, minor, dBm
+    addresses = [place for place, cell in enumerate(cells[:-1]) if is_bssid(cell)]
+    if tag == "BLE4" and not addresses:  # major, minor, dBm
         return f"{cells[1]}/{cells[2]}", float(cells[3])
-    return [cell for cell in cells[1:-1] if is_bssid(cell)][-1], float(cells[-1])
+    place = addresses[0 if tag == "BLE4" else -1]
+    return cells[place], float(cells[place + 1 if tag == "BLE4" else -1])
 
 
 def _scan_times(times: np.ndarray, is_wifi: np.ndarray) -> np.ndarray:
