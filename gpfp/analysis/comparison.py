@@ -1,7 +1,6 @@
 """Models side by side on one survey: fit each, then score readings, fixes and tracks on the same test scans."""
 
 import logging
-import math
 import os
 import time
 from collections import defaultdict
@@ -20,13 +19,13 @@ from gpfp.analysis.levene import tested
 from gpfp.analysis.levene_groups import Grouped, grouped_readings
 from gpfp.analysis.metrics import figures_of, fix_errors
 from gpfp.analysis.reliability import MOST_POSTERIORS, as_read, posterior_scores, score_readings, with_variance
-from gpfp.calibration.holdout import POINTS, Groups, fold_numbers, scan_groups
+from gpfp.analysis.trials import check_test, cross_validation, tracked_rows, well_surveyed
+from gpfp.calibration.holdout import POINTS, Groups, scan_groups
 from gpfp.core.choices import check_count
 from gpfp.core.errors import InputError
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.survey import Survey
 from gpfp.mapping.fitting import fit
-from gpfp.positioning.heard import Matcher
 from gpfp.positioning.knn import knn
 from gpfp.positioning.positioner import Positioner
 from gpfp.readers import Source, read_survey
@@ -42,8 +41,6 @@ COMPARED = ("gp", "dgp", "hgp")
 FLAT, KNN = "flat", "kNN"
 RULES = {"default": ("calibrated", "median"), "paper": ("gaussian", "map")}
 """The likelihood and estimator of `gpfp locate`, and of the DGP paper's equation 4."""
-FOLDS, ENOUGH_GROUPS = 5, 150
-"""Cross-validation stops once it has held out so many points or walks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +54,10 @@ class Outcome:
 
     @classmethod
     def of(cls, fixes: pd.DataFrame, test: Survey, posteriors: pd.DataFrame | None = None) -> "Outcome":
-        table = fix_errors(as_read(fixes), test)
+        """Fixes with a `scan` column are of those scans only, and get their numbers as the index."""
+        if "scan" in fixes:
+            fixes, test = fixes.set_index("scan").rename_axis(None), test.take(fixes["scan"].to_numpy())
+        table = fix_errors(as_read(fixes), test).set_axis(fixes.index)
         return cls(fixes, table["error"], figures_of(table), posteriors)
 
 
@@ -83,6 +83,8 @@ class Comparison:
     seed: int
     pair: Pair | None
     readings: dict[str, pd.DataFrame]
+    unscored: int
+    """How many readings those leave out, since the survey barely heard their APs."""
     controls: dict[str, pd.DataFrame]
     """As `readings`, for the deep GP's matched controls."""
     outcomes: dict[str, dict[str, Outcome]]
@@ -128,9 +130,9 @@ def compare(
     check_count("the seed", seed, 0)
     survey = read_survey(train, **reading)
     if test is None:
-        trials, testing, groups = _cross_validation(survey, seed)
+        trials, testing, groups = cross_validation(survey, seed)
     else:
-        _check_test(survey, testing := read_survey(test, survey.conventions, **reading))
+        check_test(survey, testing := read_survey(test, survey.conventions, **reading))
         trials, groups = [(survey, testing)], scan_groups(testing)
     fitter = _Fitter(
         {"cell": cell, "seed": seed, "floor_plan": read_plans(floor_plan, survey.conventions)}, defaultdict(float)
@@ -140,16 +142,22 @@ def compare(
     # A fold's maps get the cells of the whole survey's, which they stand for.
     fitter.choices["cell"] = next(iter(maps.values())).cell
     log.info("Tuning kNN on the training scans...")
-    setting, parts = tune_knn(survey, seed), []
+    setting, source, parts, unscored = tune_knn(survey, seed), flat_source(maps), [], 0
     for number, (training, held) in enumerate(trials, 1):
         fold = f" without fold {number} of {len(trials)}" if test is None else ""
         fitted = fitter.maps(training, named, fold) if test is None else maps
-        part = _scores(fitted, flat_source(maps), held, groups.kind != POINTS, MOST_POSTERIORS // len(trials), seed)
+        part = _scores(fitted, source, held, MOST_POSTERIORS // len(trials), seed)
         part["default", KNN] = part["paper", KNN] = knn(training, held, *setting)
         for name, model in controls_of(pair, named).items():
             control = fitter.maps(training, {name: model}, fold, calibrate=False)[name]
             part["controls", name] = score_readings(control, held)
-        parts.append(part)
+        if groups.kind != POINTS:
+            log.info("Tracking...")
+            rows = tracked_rows(held, fitted[source], len(trials), seed)
+            part |= {("track", name): track(each, held.take(rows)).assign(scan=rows) for name, each in fitted.items()}
+        scored = well_surveyed(part["readings", FLAT], fitted[source], training, held)
+        parts.append(part | {key: table[scored] for key, table in part.items() if key[0] in ("readings", "controls")})
+        unscored += int((~scored).sum())
     tables = _joined(parts, [len(held) for _, held in trials])
     outcomes = {
         rule: {
@@ -173,6 +181,7 @@ def compare(
         seed=seed,
         pair=pair,
         readings=tables["readings"],
+        unscored=unscored,
         controls=tables.get("controls", {}),
         outcomes=outcomes,
     )
@@ -216,24 +225,8 @@ def _without_summary(hidden: bool) -> Iterator[None]:
         log.removeFilter(shown)
 
 
-def _cross_validation(survey: Survey, seed: int) -> tuple[list[tuple[Survey, Survey]], Survey, Groups]:
-    """Each fold's training and test scans; and all the test scans, fold after fold, with their groups."""
-    groups, floor_index = scan_groups(survey), survey.floors()[0]
-    number, folds = fold_numbers(groups, FOLDS, seed), []
-    for fold in range(min(FOLDS, math.ceil(FOLDS * ENOUGH_GROUPS / groups.size))):
-        # A floor is never held out whole, since no map could know it.
-        held = (number == fold) & np.isin(floor_index, floor_index[(number != fold) & (survey.heard_counts > 0)])
-        if np.isin(survey.readings[held].indices, survey.readings[~held].indices).any():
-            folds.append(held)
-    if not folds:
-        raise InputError("the survey is too small for any point to be held out; give test scans")
-    rows = np.concatenate([np.flatnonzero(held) for held in folds])
-    trials = [(survey.take(~held), survey.take(held)) for held in folds]
-    return trials, survey.take(rows), Groups(pd.factorize(groups.number[rows])[0], groups.kind)
-
-
 def _scores(
-    maps: dict[str, RadioMap], source: str, test: Survey, walks: bool, most_posteriors: int, seed: int
+    maps: dict[str, RadioMap], source: str, test: Survey, most_posteriors: int, seed: int
 ) -> dict[tuple[str, str], pd.DataFrame]:
     """Tables of readings, fixes and posteriors, by their kind and method. "flat" takes the means of `source`."""
     log.info("Scoring...")
@@ -248,8 +241,6 @@ def _scores(
             positioner = Positioner(radio_map, *choices)
             tables[rule, name] = fixes = positioner.locate(test)
             tables[f"{rule} posteriors", name] = posterior_scores(positioner, test, seed, most_posteriors, fixes)
-        if walks:
-            tables["track", name] = track(radio_map, test)
     return tables
 
 
@@ -306,15 +297,3 @@ def _named(models: Any) -> "dict[str, Model]":
     if taken := named.keys() & {FLAT, KNN}:
         raise InputError(f"{min(taken)} is the name of a baseline; give the model another")
     return named
-
-
-def _check_test(train: Survey, test: Survey) -> None:
-    """Before minutes are spent on fitting."""
-    matcher, (_, floors), (_, test_floors) = Matcher(train.aps, "survey"), train.floors(), test.floors()
-    matcher.check_shared(test)
-    if not np.isin(matcher.split(test)[0].ap, train.readings.indices).any():
-        raise InputError("no test scan heard an AP that the training scans heard")
-    given = [name for name in floors if name in test_floors]
-    if len(floors) > 1 and (not given or floors.duplicated(given).any()):
-        needed = " and ".join(name for name in floors if name not in given)
-        raise InputError(f"the survey has {len(floors)} floors, so the test scans need their {needed}")

@@ -41,10 +41,8 @@ def recommended(comparison: Comparison) -> str:
 
 
 def error_gain(comparison: Comparison, first: str, second: str, rule: str = "default") -> Difference:
-    errors = comparison.outcomes[rule]
-    return paired_difference(
-        errors[second].errors.to_numpy(), errors[first].errors.to_numpy(), comparison.groups.number, comparison.seed
-    )
+    one, other = (comparison.outcomes[rule][name].errors for name in (first, second))
+    return paired_difference(other.to_numpy(), one.to_numpy(), comparison.groups.number[one.index], comparison.seed)
 
 
 def density_gain(comparison: Comparison, first: str, second: str) -> Difference:
@@ -71,8 +69,8 @@ def interval_cover(comparison: Comparison, readings: pd.DataFrame) -> Share:
 def radius_cover(comparison: Comparison, name: str, rule: str = "default") -> Share:
     """How often radius90 holds the truth."""
     outcome = comparison.outcomes[rule][name]
-    known = (outcome.errors.notna() & outcome.fixes["radius90"].notna()).to_numpy()
-    return share_of((outcome.errors <= outcome.fixes["radius90"]).to_numpy()[known], comparison.groups.number[known])
+    radius = outcome.fixes["radius90"][outcome.errors.notna()].dropna()
+    return share_of((outcome.errors[radius.index] <= radius).to_numpy(), comparison.groups.number[radius.index])
 
 
 def judged(cover: Share) -> str:

@@ -41,6 +41,7 @@ def figures(comparison: Comparison) -> dict[str, Any]:
             "groups": comparison.groups.size,
             "kind_of_group": comparison.groups.kind,
             "largest_group": int(np.bincount(comparison.groups.number).max()),
+            "unscored_readings": comparison.unscored,
             "unsurveyed_aps": evidence.unsurveyed_aps(comparison),
         },
         "seed": comparison.seed,

@@ -7,6 +7,9 @@ from gpfp.core.errors import InputError
 from gpfp.core.survey import Survey, floor_keys
 from gpfp.readers.names import some
 
+PAUSE_SECONDS = 120
+"""Among scans without a trajectory, a longer pause begins a new walk."""
+
 
 def floor_names(survey: Survey) -> list[str]:
     """Such as "building 1, floor 2"; empty if the survey names no floors."""
@@ -39,3 +42,14 @@ def walk_rows(scans: pd.DataFrame, trajectory: object) -> np.ndarray:
     elif trajectory is not None:
         raise InputError("the scans have no trajectory column")
     return rows[np.argsort(scans["time"].to_numpy(float)[rows], kind="stable")] if "time" in scans else rows
+
+
+def walks_of(survey: Survey) -> list[tuple[str, np.ndarray]]:
+    """Each walk's name, and its rows in the order of time."""
+    scans = survey.scans.sort_values("time", kind="stable") if "time" in survey.scans else survey.scans
+    keys = [scans[name].convert_dtypes().astype(str).fillna("") for name in ("trajectory", "device") if name in scans]
+    if "trajectory" not in scans and "time" in scans:
+        pauses = scans["time"].groupby(keys or np.zeros(len(scans))).diff() > PAUSE_SECONDS
+        keys.append("walk " + (1 + pauses.groupby(keys or np.zeros(len(scans))).cumsum()).astype(str))
+    groups = pd.Series(scans.index, scans.index).groupby(keys or np.full(len(scans), "walk 1"))
+    return [(", ".join(np.atleast_1d(name)), rows.to_numpy()) for name, rows in groups]

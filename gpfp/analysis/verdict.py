@@ -86,7 +86,7 @@ def _of_choice(comparison: Comparison, choice: str) -> Finding:
         "holds": f"Its radius90 holds {held}.",
         "unproven": f"Its radius90 is unproven: it holds {held}, and too few places were tested to tell more.",
     }[evidence.judged(cover)]
-    text = f"Its mean error is {outcomes[choice].figures['mean']:.2f} m. {radius}"
+    text = f"Its mean error is {outcomes[choice].figures['mean']:.2f} m." + f" {radius}" * math.isfinite(cover.share)
     if evidence.error_gain(comparison, KNN, choice).low > 0:
         text += f" If you need no error bars, kNN is more accurate here, at {outcomes[KNN].figures['mean']:.2f} m."
     distrust = ", but do not trust its radius" if evidence.judged(cover) == "fails" else ""

@@ -6,14 +6,11 @@ import numpy as np
 import pandas as pd
 
 from gpfp.analysis import evidence
-from gpfp.analysis.comparison import Comparison, Outcome
+from gpfp.analysis.comparison import Comparison
 from gpfp.analysis.figures import WORST_PLACES
+from gpfp.analysis.selection import walks_of
 from gpfp.core.survey import FLOOR_COLUMNS, Survey, floor_keys
 from gpfp.report.packing import numbers
-
-MOST_WALKED_SCANS = 10_000
-PAUSE_SECONDS = 120
-"""Among scans without a trajectory, a longer pause begins a new walk."""
 
 
 def error_places(comparison: Comparison, floor_indices: np.ndarray, choice: str) -> dict[str, Any]:
@@ -29,42 +26,29 @@ def error_places(comparison: Comparison, floor_indices: np.ndarray, choice: str)
 
 
 def walks(comparison: Comparison, floor_indices: np.ndarray) -> dict[str, Any] | None:
-    """The longest walks, each with its truth and with every method's fixes, tracked and scan by scan."""
-    if "track" not in comparison.outcomes:
+    """The walks that were tracked, the longest first, with every method's fixes both tracked and scan by scan."""
+    if "track" not in (outcomes := comparison.outcomes):
         return None
-    test, outcomes = comparison.test, comparison.outcomes
-    methods = {f"{name}, tracked": _fixes(outcome, test) for name, outcome in outcomes["track"].items()}
-    methods |= {f"{name}, scan by scan": _fixes(outcome, test) for name, outcome in outcomes["default"].items()}
+    tracked = next(iter(outcomes["track"].values())).fixes.index.to_numpy()
+    test, methods = comparison.test.take(tracked), {}
+    for rule, manner in (("track", "tracked"), ("default", "scan by scan")):
+        methods |= {f"{name}, {manner}": _fixes(part.fixes.loc[tracked], test) for name, part in outcomes[rule].items()}
     times = test.scans["time"].to_numpy(float) if "time" in test.scans else np.full(len(test), np.nan)
-    shown, room = [], MOST_WALKED_SCANS
-    for name, rows in sorted(_walk_rows(test), key=lambda walk: -len(walk[1])):
-        if not len(rows := rows[:room]):
-            break
-        room -= len(rows)
-        seconds = None if np.isnan(times[rows]).any() else numbers(times[rows] - times[rows[0]], 1)
-        truth = {
+    shown = [
+        {
             "name": name,
-            "seconds": seconds,
+            "seconds": None if np.isnan(times[rows]).any() else numbers(times[rows] - times[rows[0]], 1),
             "truth": numbers(test.xy[rows].T),
-            "floor": floor_indices[rows].tolist(),
+            "floor": floor_indices[tracked[rows]].tolist(),
+            "fixes": [numbers(fixes[rows].T) for fixes in methods.values()],
         }
-        shown.append(truth | {"fixes": [numbers(fixes[rows].T) for fixes in methods.values()]})
-    return {"methods": list(methods), "walks": shown, "left_out": len(test) - (MOST_WALKED_SCANS - room)}
+        for name, rows in sorted(walks_of(test), key=lambda walk: -len(walk[1]))
+    ]
+    return {"methods": list(methods), "walks": shown, "scans": len(test)}
 
 
-def _fixes(outcome: Outcome, test: Survey) -> np.ndarray:
+def _fixes(fixes: pd.DataFrame, test: Survey) -> np.ndarray:
     """[scans, 4] x, y, radius90, and 1 for a fix on the wrong floor."""
-    labels = [name for name in FLOOR_COLUMNS if name in outcome.fixes and name in test.scans]
-    wrong = (floor_keys(outcome.fixes[labels]) != floor_keys(test.scans[labels])).any(axis=1)
-    return np.column_stack([outcome.fixes[["x", "y", "radius90"]].to_numpy(float), wrong])
-
-
-def _walk_rows(test: Survey) -> list[tuple[str, np.ndarray]]:
-    """Each walk's name, and its rows in the order of time."""
-    scans = test.scans.sort_values("time", kind="stable") if "time" in test.scans else test.scans
-    keys = [scans[name].convert_dtypes().astype(str).fillna("") for name in ("trajectory", "device") if name in scans]
-    if "trajectory" not in scans:
-        pauses = scans["time"].groupby(keys or np.zeros(len(scans))).diff() > PAUSE_SECONDS
-        keys.append("walk " + (1 + pauses.groupby(keys or np.zeros(len(scans))).cumsum()).astype(str))
-    groups = pd.Series(scans.index, scans.index).groupby(keys)
-    return [(", ".join(np.atleast_1d(name)), rows.to_numpy()) for name, rows in groups]
+    labels = [name for name in FLOOR_COLUMNS if name in fixes and name in test.scans]
+    wrong = (floor_keys(fixes[labels]).to_numpy() != floor_keys(test.scans[labels]).to_numpy()).any(axis=1)
+    return np.column_stack([fixes[["x", "y", "radius90"]].to_numpy(float), wrong])

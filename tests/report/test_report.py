@@ -172,6 +172,20 @@ def test_the_report_names_the_worst_place_and_new_aps_and_counts_fitted_ones(bui
     assert [data["worst_places"][0][key] for key in ("x", "y", "scans")] == [29, 1, 3]
 
 
+def test_barely_surveyed_aps_are_not_scored_and_long_walks_are_tracked_in_part(monkeypatch, tmp_path):
+    monkeypatch.setattr("gpfp.analysis.trials.TRACKED_VALUES", 0)
+    office = simulate_office()
+    survey = office.train.to_frame().assign(rare=[-70.0] * 3 + [np.nan] * (len(office.train) - 3))
+    result = gpfp.compare(survey, office.test.to_frame().assign(rare=-50.0), "gp", cell=1)
+    assert result.unscored == len(office.test) and "rare" not in set(result.readings["gp"]["ap"])
+    tracked = result.outcomes["track"]["gp"]
+    scans = result.test.take(tracked.errors.index.to_numpy())
+    np.testing.assert_allclose(
+        tracked.errors, gpfp.evaluate(gpfp.track(result.maps["gp"], scans), scans, per_scan=True)["error"]
+    )
+    assert gpfp.write_report(result, tmp_path / "r.html")["positions"]["track"]["gp"]["scans"] == 150
+
+
 def test_cross_validation_tests_every_point_on_maps_that_never_saw_it(building):
     survey = building(np.mgrid[1:30:7, 1:20:6].reshape(2, -1).T, 3)
     result = gpfp.compare(survey, models="gp", cell=1, seed=1)

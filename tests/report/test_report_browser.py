@@ -173,7 +173,8 @@ def test_a_walk_is_followed_in_time_for_any_model(page, comparison):
     page.select_option("#walker", label="dgp, tracked")
     page.fill("#moment", "9")
     walk = page.text_content("#walk option:checked").rpartition(" (")[0]
-    errors = comparison.outcomes["track"]["dgp"].errors[comparison.test.scans["trajectory"] == walk]
+    errors = comparison.outcomes["track"]["dgp"].errors
+    errors = errors[comparison.test.scans["trajectory"][errors.index] == walk]
     error = re.match(r"Scan 10 of \d+, at 9 s: error (\S+) m", page.inner_text("#now"))[1]
     assert float(error) == pytest.approx(errors.iloc[9], abs=0.06)
     page.click("#play")
