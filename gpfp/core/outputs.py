@@ -181,6 +181,3 @@ def write_table(tables: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike) -
     writer, opener = _format_of(path)
     with whole_file(path) as scratch, opener(scratch, "wt", encoding="utf-8", newline="") as file:
         writer([tables] if isinstance(tables, pd.DataFrame) else tables, file)
-
-
-write_csv = write_table

@@ -19,7 +19,7 @@ _ROWS_COMPARED = 2000
 
 def looks_like_readings(values: np.ndarray) -> np.ndarray:
     """For each column, whether it has values other than markers and most of them could be in dBm."""
-    real = ~(np.isnan(values) | np.isin(values, ANY_MARKER) | (values == -1))
+    real = ~(np.isnan(values) | np.isin(values, ANY_MARKER))
     # One scan can be right under an AP, but not most of a survey's.
     negative, weak = real & (values < 0), real & (values > -200) & (values < (-10 if len(values) > 16 else -1))
     return (5 * negative.sum(axis=0) >= 4 * real.sum(axis=0)) & (2 * weak.sum(axis=0) > real.sum(axis=0))
@@ -44,7 +44,7 @@ def find_ap_columns(part: Part, layout: Layout, options: Options) -> tuple[list[
     if (unsure := keep & ~sure).any():
         names = [layout.names[column] for column in columns[unsure]]
         keep[unsure] = _are_aps(names, values[:, unsure], values[:_ROWS_COMPARED, sure], options)
-    if (keep & ~sure).any():
+    if (keep & ~sure).any() and len(values) > 1:
         keep[keep] = sure[keep] | ~_are_derived([layout.names[c] for c in columns[keep]], values[:_ROWS_COMPARED, keep])
     if not keep.any():
         raise InputError(
@@ -92,23 +92,28 @@ def _are_derived(names: list[str], values: np.ndarray) -> np.ndarray:
     bare = {place: rank for place, name in enumerate(names) if (rank := words.roles_of(name).get("rss", 9)) < 4}
     if bare and not any(words.suggests_ap(name) and "rss" not in words.roles_of(name) for name in names):
         return np.arange(len(names)) != min(bare, key=bare.__getitem__)  # plain "rssi" needs no AP's name: there is one
-    bases: dict[str, int] = {}
+    frame, bases = pd.DataFrame(values).where(~np.isin(values, ANY_MARKER)), dict[str, int]()
     for place in sorted(set(range(len(names))) - bare.keys(), key=lambda place: len(names[place])):
-        derived[place] = bases.setdefault(stems[place], place) != place and not words.AVERAGES.isdisjoint(
-            words.words(names[place])
+        derived[place] = bases.setdefault(stems[place], place) != place and bool(
+            words.AVERAGES & {*words.words(names[place])}
         )
-    additions = [(p, bases[rest], added) for p, n in enumerate(names) for rest, added in words.cuts(n) if rest in bases]
-    recurs, frame = Counter(added for *_, added in additions), pd.DataFrame(values).where(~np.isin(values, ANY_MARKER))
-    for place, base, added in additions:
-        if base != place and not words.BAND.fullmatch(added):
-            pair = frame[[place, base]]
-            together = (pair[place].isna() == pair[base].isna()).mean() > 0.95
-            follows = pair.corr(min_periods=8).iloc[0, 1] > (0.7 if recurs[added] > 1 else 0.9)
-            derived[place] |= (together and follows) or added in words.MEASURES | words.AVERAGES
-    rest = frame.loc[:, ~derived]
-    strongest = rest.eq(rest.max(axis=1), axis=0)
-    copies = (strongest.mul(strongest.sum(axis=1) > 1, axis=0).mean() > 0.95) & (rest.nunique() > 5)
-    derived[copies.index[copies]] |= copies.sum() == 1
+    cuts = pd.DataFrame([(p, *cut) for p, n in enumerate(names) for cut in words.cuts(n)], columns=["p", "a", "b"])
+    recurs, levels, silent = Counter([*cuts["a"], *cuts["b"]]), frame.mean(), frame.isna().to_numpy()
+    # Where all of an AP's columns are statistics, such as percentiles, the middle one stands for its readings.
+    for stem, places in cuts[cuts["b"].map(recurs) > 1].groupby("a")["p"]:
+        bases.setdefault(stem, levels[places].sort_values().index[len(places) // 2])
+    for place, stem, added in [*cuts.to_numpy(), *cuts[["p", "b", "a"]].to_numpy()]:
+        if (base := bases.get(stem, place)) != place and not words.BAND.fullmatch(added):
+            together = (silent[:, place] == silent[:, base]).mean() > 0.95
+            least = 0.7 if recurs[added] > 1 and stems[base] == stem else 0.95
+            follows = together and frame[[place, base]].corr(min_periods=8).iloc[0, 1] > least
+            derived[place] |= follows or (stems[base] == stem and added in words.MEASURES | words.AVERAGES)
+    for figure in ("max", "min", "mean"):
+        rest = frame.loc[:, ~derived]
+        equal = rest.sub(getattr(rest, figure)(axis=1), axis=0).abs() <= (0.5 if figure == "mean" else 0)
+        # An AP may always be the strongest, but then no other column has the same value.
+        copies = (equal.mul(equal.sum(axis=1) > (figure != "mean"), axis=0).mean() > 0.95) & (rest.nunique() > 5)
+        derived[copies.index[copies]] |= copies.sum() == 1 and rest.shape[1] > 2
     return derived
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from gpfp.core.errors import InputError
 from gpfp.core.outputs import FORMULA
-from gpfp.readers.names import shorten, some
+from gpfp.readers.names import is_bssid, shorten, some
 from gpfp.readers.options import Named
 
 NO_VALUE = {"", "na", "n/a", "#n/a", "#nv", "<na>", "nan", "-nan", "null", "none", "nil", "-", "--", "–", "—", "?"}
@@ -107,7 +107,8 @@ class Part:
     def not_a_number(self, row: int, column: int) -> InputError:
         if _EITHER_MARK.fullmatch(tidy(self.frame.iloc[row, column])):
             return self.refuse(row, column, "may have a decimal or a thousands mark; say which with --decimal")
-        return self.refuse(row, column, "is not a number")
+        is_name = is_bssid(str(self.frame.iloc[row, column]).strip())
+        return self.refuse(row, column, "is a BSSID among readings; use a long table" if is_name else "is not a number")
 
     def labels(self, column: int, empty: Collection[str] = ("",)) -> np.ndarray:
         """One column as an array of text, None where a cell is one of `empty`."""

@@ -25,10 +25,8 @@ def begin(table: Table, options: Options, positioned: bool) -> tuple[Layout, Par
     """The table's layout, its first part and the other parts."""
     layout = find_layout(table, options)
     table.may_skip_lines = layout.is_long
-    names = [
-        c for c, name in enumerate(table.columns[:_COLUMNS_JUDGED]) if layout.is_long and "bssid" in roles_of(name)
-    ]
-    rest = table.parts([*names, *(column for role, column in layout.roles.items() if role in (*LABELS, "bssid"))])
+    names = [column for identity in layout.identities for column in identity]
+    rest = table.parts([*names, *(column for role, column in layout.roles.items() if role in LABELS)])
     if (first := next(rest, None)) is None:
         raise InputError(f"{table.name} has column names but no rows")
     layout = _by_values(first, layout, options)
@@ -80,9 +78,8 @@ def _check_coordinates(first: Part, layout: Layout) -> None:
     taken = {column for role, column in layout.roles.items() if role not in COORDINATES}
     free = [column for column, name in enumerate(layout.names) if column not in taken and not is_numbered_ap(name)]
     values = {column: _sample(first, column) for column in dict.fromkeys(free[:20] + free[-20:])}
-    able = [
-        c for c, v in values.items() if np.isfinite(v[~np.isin(v, ANY_MARKER)]).any() and not looks_like_readings(v)
-    ]
+    able = [c for c, v in values.items() if np.isfinite(np.setdiff1d(v, ANY_MARKER)).any()]
+    able = [column for column in able if not looks_like_readings(values[column])]
     advice = "give the positions in a second file with --positions"
     if len(able) > 1:
         among = some([table.columns[column] or str(column + 1) for column in able])

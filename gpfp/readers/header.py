@@ -79,9 +79,7 @@ def find_header(lines: list[str], named: frozenset[str], separator: str | None) 
                     break
     width = max((judged[row].width for row in data), default=1)
     # Decimal commas can double the apparent width of a row.
-    able = [
-        n for n, line in judged.items() if line.may_be_header and (line.score >= TELLING or 2 * line.width >= width)
-    ]
+    able = [n for n, one in judged.items() if one.may_be_header and (one.score >= TELLING or 2 * one.width >= width)]
     first_row = next((row for row in data if 2 * judged[row].width > width and judged[row].filled > 2), None)
     able = [index for index in able if first_row is None or index < first_row or judged[index].score >= 2 * TELLING]
     if able:

@@ -30,7 +30,7 @@ def read_long(parts: Iterable[Part], layout: Layout, options: Options, like: Con
         if "kind" in layout.roles:
             kind = pd.Series(part.labels(layout.roles["kind"]), ap, "str")
             kinds |= kind[~kind.index.duplicated() & (ap >= 0)].dropna().to_dict()
-            picked = (kind.str.lower().isin(wanted) | (ap < 0)).to_numpy() if wanted else np.ones(len(ap), bool)
+            picked = kind.str.lower().str.startswith(tuple(wanted)).to_numpy() | (ap < 0) | (not wanted)
             part, ap = part.take(picked), ap[picked]
         # What describes a scan is kept once for each run of rows that share it.
         columns = reader.read(part)

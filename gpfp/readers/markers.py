@@ -14,7 +14,7 @@ POSSIBLE = {"dbm": (-200.0, -1.0), "negated": (-200.0, -1.0), "db": (-200.0, 100
 """For each unit, the limits that readings lie strictly between."""
 USUAL_MARKERS = (0.0, -100.0, -110.0)
 MARKERS = (*USUAL_MARKERS, -105.0, -120.0, -127.0, -128.0, -130.0, -140.0, -150.0, -200.0, -255.0, -999.0, -9999.0)
-ANY_MARKER = np.array([*USUAL_MARKERS, 100, 110, 127, 200, 255, 999, 9999, -200, -255, -999, -1000, -9999, -np.inf])
+ANY_MARKER = np.array([*USUAL_MARKERS, -1, 100, 110, 127, 200, 255, 999, 9999, -200, -255, -999, -9999, -np.inf])
 _LARGEST_READING = 1000.0
 _NEIGHBOURHOOD_DB = 5.0
 
@@ -60,10 +60,8 @@ class Scale:
     def notes(self, impossible: int) -> list[str]:
         low, high = POSSIBLE[self.unit]
         notes = [f"Dropped {counted(impossible, 'value')} that cannot be a reading (not between {low:g} and {high:g})."]
-        advice = (
-            f'{self.doubtful or 0:g} is very common; if it means "not heard", use --missing={self.doubtful or 0:g}.'
-        )
-        return notes * bool(impossible) + [advice] * (self.doubtful is not None)
+        advice = '{0:g} is very common; if it means "not heard", use --missing={0:g}.'
+        return notes * bool(impossible) + ([] if self.doubtful is None else [advice.format(self.doubtful)])
 
     def describe(self) -> str:
         unit = {"dbm": "", "negated": "minus signs restored; "}.get(self.unit, "readings not in dBm, kept as is; ")
@@ -126,7 +124,7 @@ def _with_markers(scale: Scale, distinct: np.ndarray, counts: np.ndarray, blanks
     # What cannot be a reading is dropped anyway. It is the marker if it is as common as a marker is.
     impossible = np.where(real | np.isin(distinct, markers), 0, counts)
     common = 2 * impossible > max(impossible.sum(), counts.sum() / 10, blanks / 2)
-    markers += distinct[common & np.isin(distinct, ANY_MARKER)].tolist()
+    markers += distinct[common & np.isin(distinct, ANY_MARKER) & (distinct != -1)].tolist()
     marked = blanks + int(counts[np.isin(distinct, markers)].sum())
     suspects = real & np.isin(distinct, MARKERS)
     for count, value in sorted(zip(counts[suspects].tolist(), distinct[suspects].tolist(), strict=True), reverse=True):
@@ -138,11 +136,9 @@ def _with_markers(scale: Scale, distinct: np.ndarray, counts: np.ndarray, blanks
         if (heaped and (count > 5 * marked or value == -127)) or (apart and (not marked or value < -110)):
             markers.append(value)
             marked, real = marked + count, others
-    if real.sum() > 5 and 20 * counts[first := real.argmax()] > counts[real].sum():
-        scale = (
-            replace(scale, doubtful=distinct[first]) if _is_heaped(distinct[first], distinct, counts * real) else scale
-        )
-    return replace(scale, markers=tuple(markers))
+    common = real.sum() > 5 and 20 * counts[real][0] > counts[real].sum()
+    doubtful = distinct[real][0] if common and _is_heaped(distinct[real][0], distinct, counts * real) else None
+    return replace(scale, markers=tuple(markers), doubtful=doubtful)
 
 
 def _is_heaped(value: float, distinct: np.ndarray, counts: np.ndarray) -> bool:

@@ -168,9 +168,7 @@ def _own_options(table: Table, options: Options, positioned: bool) -> Options:
 
 
 def _place_from_log(scans: Scans, table: Table, options: Options, like: Conventions | None, drop: bool) -> Frame:
-    own = {
-        name: vars(options)[name] for name in (*_POSITION_OPTIONS, "scale", "coordinates", "time_unit", "date_order")
-    }
+    own = {n: vars(options)[n] for n in (*_POSITION_OPTIONS, "scale", "coordinates", "time_unit", "date_order")}
     positions, frame, log_table, _ = _read_points(options.positions, like, Options(**own), "time" not in scans.columns)
     table.notes += [f"{log_table.name}: {note}" for note in log_table.notes]
     positions = {role: values for role, values in positions.items() if role not in options.ignore_columns}

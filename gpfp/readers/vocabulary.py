@@ -32,7 +32,7 @@ ROLES = {
         "(?:ap|beacon|wifi|ble|bt|anchor|gateway)(?:mac|macaddress|address)(?:ofap)?|mac(?:address)?ofap",
         "mac(?:address|addr|id)?",
         f"(?:ap|wap|accesspoint|beacon|anchor|gateway|gw|router|transmitter|tx|basestation|bs){_ID}",
-        "(?:device)?(?:address|addr)|devicemac|(?:proximity|beacon)?uuid|instanceid|cellid|cid|pci",
+        "(?:device)?(?:address|addr)|devicemac|(?:proximity|beacon)?uuid|instanceid|id1|cellid|cid|pci",
         f"(?:node|sensor|receiver|station|source){_ID}",
         f"e?ssid|(?:network|wifi){_ID}",
         "minor(?:id)?",
@@ -77,7 +77,7 @@ def _set(text: str) -> frozenset[str]:
 
 
 KINDS = {"cell": "cell gsm cdma wcdma umts lte nr 2g 3g 4g 5g", "wifi": "wifi wi-fi wlan", "ble": "ble bt bluetooth"}
-NAME_PARTS = {"(?:.*uuid|minor(?:id)?)": "(?:beacon)?m(?:aj|in)or(?:id)?", "cellid|cid": "lac|tac|node|enb(?:id)?"}
+NAME_PARTS = {"cellid|cid": "lac|tac|node|enb(?:id)?", "(?!.*(?:mac|ssid|addr)).*": ".*m(?:aj|in)or.*|id[23]"}
 """Names that tell a transmitter only together with other columns: an iBeacon's UUID, and a cell's number."""
 
 # Quantities whose values can pass for readings, so only the name tells them apart.
@@ -170,10 +170,9 @@ def is_ordinary(name: str) -> bool:
 
 
 def cuts(name: str) -> list[tuple[str, str]]:
-    """Each way to read a name as a shorter one with words before or after it: that one, and those words."""
+    """Each way to cut a name in two between its words."""
     parts = [word for word in words(name) if word not in UNITS] if suggests_ap(name) else words(name)
-    halves = [("".join(parts[:cut]), "".join(parts[cut:])) for cut in range(1, len(parts))]
-    return [*halves, *((after, before) for before, after in halves)]
+    return [("".join(parts[:cut]), "".join(parts[cut:])) for cut in range(1, len(parts))]
 
 
 def stem_of(name: str) -> str:

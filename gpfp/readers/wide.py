@@ -1,5 +1,6 @@
 """Wide tables: a row a scan, a column an AP."""
 
+from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
@@ -51,8 +52,9 @@ def read_wide(
     table.notes += scale.notes(impossible) + [f"Rows with nothing but separators ({blank_rows:,}) {fate}."] * bool(
         blank_rows
     )
-    # Without a header, APs are numbered among themselves, so that they match in a file without the position columns.
-    aps = tuple(layout.names[c] if table.has_header else f"ap_{number:04}" for number, c in enumerate(columns, 1))
+    # Without a header, the columns of numbers are counted, so that they match in a file without the positions.
+    counted = sorted({*columns, *(c for c in layout.others if first.column(c).dtype.kind != "O")})
+    aps = tuple(layout.names[c] if table.has_header else f"ap_{bisect(counted, c):04}" for c in columns)
     matrix = pieces[0] if len(pieces) == 1 else sparse.vstack(pieces, format="csr")
     return Scans(join(described), *_merge_spellings(matrix, aps, table), scale, set(columns))
 

@@ -49,6 +49,9 @@ def test_statistics_of_readings_are_not_aps():
     assert read_survey(WIDE[["x", "y"]].assign(rssi=RSS[:, 0], esp=RSS[:, 0] - 4.7)).aps == ("rssi",)
     means = WIDE.rename(columns=lambda name: name + "_mean" * (name in APS)).assign(rssi_A_q1=RSS[:, 0] - 2)
     assert read_survey(means).aps == tuple(f"{ap}_mean" for ap in APS)
+    levels = {f"{ap}_{figure}": WIDE[ap] + step for ap in APS for figure, step in (("lo", -4), ("mid", 0), ("hi", 4))}
+    assert read_survey(WIDE[["x", "y"]].assign(**levels)).aps == tuple(f"{ap}_mid" for ap in APS)
+    assert read_survey(WIDE.assign(lowest=RSS.min(axis=1), mu=RSS.mean(axis=1))).aps == APS
 
 
 def test_aps_whose_names_extend_anothers_stay():

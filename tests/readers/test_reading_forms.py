@@ -98,7 +98,7 @@ def test_every_form_gives_the_same_survey(read, form):
         (PLAIN + "5e20,6,-50,\n", "line 5.*beyond the limit"),
         ("x,y,a,a\n1,2,-50,-60\n", "two columns are named a"),
         ("x,y,a,\n1,2,-50,-60\n", "column 4 seems to hold readings but has no name"),
-        ("x,y,mac1,rssi1\n1,2,02:00:00:00:00:01,-50\n", "column mac1: .* is not a number"),
+        ("x,y,mac1,rssi1\n1,2,02:00:00:00:00:01,-50\n", "is a BSSID among readings"),
         ("x,y,who,rssi\n1,2,p,-50\n1,2,q,-60\n", "bssid_column= and rss_column="),
         (gzip.compress(PLAIN.encode() * 50)[:-20], "cut-off compressed"),
         (b"PK\x03\x04 not a workbook", "cannot be read as a workbook"),

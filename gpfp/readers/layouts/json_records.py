@@ -37,6 +37,9 @@ def read_json(text: str, name: str, options: Options) -> Table:
         raise InputError(f"{name} has JSON that is nested too deeply, or a number that is too long") from None
     if whole:
         records = [record._replace(line=number) for number, record in enumerate(records, 1)]
+    # A log may also have records of other things, such as its version or another sensor's values.
+    usual = next((record.fields.keys() for record in records if record.readings), set[str]())
+    records = [record for record in records if record.readings or 2 * len(record.fields.keys() & usual) >= len(usual)]
     fields, form = fields_of(records, name), "JSON" if whole else "JSON lines"
     if any(record.readings for record in records):
         table = long_table(fields, records, name, form)

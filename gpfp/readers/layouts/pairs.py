@@ -17,10 +17,10 @@ _END = r"""(?: ?dBm)?(?=[\s,;|"'\])}]|$)"""
 _ADDRESS = r"(?:[0-9a-f]{2}[:-]){5}[0-9a-f]{2}|(?=\d*[a-f])[0-9a-f]{12}"
 _FREQUENCY_AND_MODE = r"(?:,\d{9,},\d)?"  # as in the Mannheim traces
 _BY_ADDRESS = (
-    rf"""(?i)(?<![\w:.-])({_ADDRESS})["']?[ ,;|\t:=]["' ]*(-?\d{{1,3}}(?:\.\d+)?){_END}{_FREQUENCY_AND_MODE}"""
+    rf"""(?i)(?<![\w:.-])({_ADDRESS})["']*[ ,;|\t:=]["' ]*(-?\d{{1,3}}(?:\.\d+)?){_END}{_FREQUENCY_AND_MODE}"""
 )
 _LETTER = r"""[^\s,;|"'{}\[\]()=]"""
-_READING = rf"""["']? ?[:=] ?["']?(-\d+(?:\.\d+)?|100|0){_END}"""
+_READING = rf"""["']* ?[:=] ?["']?(-\d+(?:\.\d+)?|100|0){_END}"""
 _BY_WORD = rf"(?<!{_LETTER})({_LETTER}{{1,80}}?){_READING}"
 _BY_WORDS = rf"(?<!{_LETTER})({_LETTER}{{1,80}}?(?:(?<=[^\W\d])(?: {_LETTER}{{1,30}}?){{1,4}})??){_READING}"
 _FIELD = r"(\w+)=(.*?)(?=[\s,;|]+\w+=|[\s,;|]*$)"
