@@ -158,8 +158,12 @@ def choose_ap(
 
 
 def prominence(radio_map: RadioMap, floor: FloorMap) -> np.ndarray:
-    """[A] how widely and loudly each AP is heard."""
-    return np.einsum("ac,ac->a", floor.detection, np.maximum(floor.mean - np.float32(radio_map.weak), 1))
+    """[A] how widely and loudly each AP is heard: at the survey's points, if there was one, since a map may spread
+    two loud readings over the whole floor."""
+    loudness = np.einsum("ac,ac->a", floor.detection, np.maximum(floor.mean - np.float32(radio_map.weak), 1))
+    if not floor.point_detection.size:
+        return loudness
+    return floor.point_detection.sum(axis=1) * loudness / (floor.detection.sum(axis=1) + 1e-9)
 
 
 def colour_scale(layers: Sequence[np.ndarray], quantity: str) -> Normalize:

@@ -53,16 +53,14 @@ def atlas(maps: Mapping[str, RadioMap], observed: Observed) -> dict[str, Any]:
         for row, picture in zip(rows, _pictures(floors, rows, pixels), strict=True):
             name = first.aps[floors[0].aps[row]]
             pictures[name][floor_index] = picture | {"grid": number} | observed.get((name, floor_index), {})
-    names, ranks = sorted(heard, key=natural_order), defaultdict[str, int](lambda: len(pairs))
-    for rank, (floor_index, row) in reversed(list(enumerate(pairs))):
-        ranks[first.aps[first.floors[floor_index].aps[row]]] = rank
+    for rank, (floor_index, row) in enumerate(pairs):
+        pictures[first.aps[first.floors[floor_index].aps[row]]][floor_index]["rank"] = rank
+    names = sorted(heard, key=natural_order)
     return {
         "models": list(maps),
         "floors": [_floor(floor, first.cell) for floor in first.floors],
         "grids": grids,
-        "aps": [
-            {"name": name, "rank": ranks[name], "floors": heard[name], "pictures": pictures[name]} for name in names
-        ],
+        "aps": [{"name": name, "floors": heard[name], "pictures": pictures[name]} for name in names],
         "first_floor": pairs[0][0],
         "left_out": sum(len(floor.aps) for floor in first.floors) - len(pairs),
     }

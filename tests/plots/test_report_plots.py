@@ -51,6 +51,11 @@ def test_maps_side_by_side_share_their_colour_scales(office):
     assert left.get_clim() == right.get_clim() == pytest.approx((floor.mean[0].min(), floor.mean[0].max() + 10))
 
 
+def test_two_loud_readings_do_not_make_the_most_heard_ap(building, ax):
+    radio_map = gpfp.fit(building(60).assign(rare=[-20.0, -21] + [np.nan] * 58), "gp", cell=2, calibrate=False)
+    assert gpfp.plot_map(radio_map, ax=ax).get_title().startswith("ap_")
+
+
 def test_a_stray_cell_does_not_shrink_the_picture(office, ax):
     floor = office.true_map.floors[0]
     strayed = replace(floor, cells=np.vstack([floor.cells[:-1], [4e6, 4e6]]))

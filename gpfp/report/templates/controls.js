@@ -3,7 +3,7 @@
 const lastMoment = (walk) => report.walks.walks[walk].floor.length - 1;
 const firstState = {
   search: "", sort: "rank", part: "total", observed: true, points: false, floor: atlas.first_floor,
-  ap: atlas.aps.findIndex((ap) => ap.rank === 0),
+  ap: atlas.aps.findIndex((ap) => ap.pictures[atlas.first_floor]?.rank === 0),
   erring: places.methods.findIndex((method) => method.name === report.recommended),
   erringFloor: [...places.worst.map((n) => places.floor[n]), ...places.floor, 0].find((floor) => floor >= 0),
   ...(report.walks && { walk: 0, walker: report.walks.methods.indexOf(`${report.recommended}, tracked`), moment: lastMoment(0) }),

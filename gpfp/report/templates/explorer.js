@@ -18,7 +18,7 @@ function leveneText(ap, floor) {
 // The APs that match the search, in the order asked for; those that this floor did not hear come last.
 function listedAps({ search, sort, floor }) {
   const key = {
-    rank: (n) => atlas.aps[n].rank,
+    rank: (n) => atlas.aps[n].pictures[floor]?.rank ?? Number.MAX_VALUE,
     name: (n) => n,
     p: (n) => leveneOf(n, floor)?.p_value ?? 2,
     ratio: (n) => -(leveneOf(n, floor)?.spread_ratio ?? 0),

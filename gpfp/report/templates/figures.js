@@ -72,7 +72,7 @@ function floorPanels(floor, [x0, x1, y0, y1], titles, width, { top = 26, bar = n
   titles.forEach((text, n) => {
     const column = n % columns, row = Math.floor(n / columns), { xaxis, yaxis } = axesOf(n);
     const start = (column * (across + GAP)) / room, end = 1 - (row * (high + TITLE)) / inner;
-    const lowest = n + columns >= titles.length && row === rows - 1;
+    const lowest = n + columns >= titles.length;
     layout[xaxis.replace("x", "xaxis")] = {
       ...axis, anchor: yaxis, domain: [start, Math.min(1, start + across / room)], range: [x0, x1], tickangle: 0,
       nticks: Math.max(3, Math.floor(across / (30 + 9 * x1.toFixed(0).length))),
