@@ -56,6 +56,7 @@ def _floor(floor: FloorMap, radio_map: "RadioMap") -> FloorMap:
         misfit, ap = parameters.pop("surprise"), parameters["ap"]
         overall = (np.bincount(ap, misfit) + AP_SHRINKAGE) / (np.bincount(ap) + AP_SHRINKAGE)
         parameters |= {"misfit": misfit, "overall": overall, "spacing": np.ones(len(floor.points))}
+        parameters["drift"] = np.array(0.0)
     return _with_points(replace(floor, parameters=parameters | {"weak": np.array(radio_map.weak)}), radio_map)
 
 

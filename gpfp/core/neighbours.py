@@ -16,12 +16,12 @@ class Neighbours:
         self.spacing = spacing[self.index[:, :ADJACENT]].mean(axis=1)
         """[places] the local spacing there."""
 
-    def weights(self, reach: float, skip: int = 0) -> sparse.csr_array:
+    def weights(self, reach: float) -> sparse.csr_array:
         """[places, points]. Rows sum to 1, and fall off with the squared distance beyond `reach` local spacings."""
-        weight = 1 / (1 + (self.distance[:, skip:] / (reach * self.spacing[:, None])) ** 2)
+        weight = 1 / (1 + (self.distance / (reach * self.spacing[:, None])) ** 2)
         weight /= weight.sum(axis=1, keepdims=True)
         starts = np.arange(len(weight) + 1) * weight.shape[1]
-        entries = weight.astype(np.float32).ravel(), self.index[:, skip:].ravel(), starts
+        entries = weight.astype(np.float32).ravel(), self.index.ravel(), starts
         return sparse.csr_array(entries, shape=(len(weight), self.point_count))
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from gpfp.core.survey import Survey
@@ -30,11 +31,27 @@ def cached_copies(survey: Survey, same_place: bool = False) -> np.ndarray:
 
 
 def first_of_equal_scans(survey: Survey) -> np.ndarray:
-    """[scans] the first row with each scan's readings, position, floor and time, as when a file was added twice."""
-    columns = [survey.scans[name] for name in ("x", "y", "floor", "building", "time") if name in survey.scans]
-    group = survey.scans.groupby([*_signature(survey), *columns], sort=False, dropna=False).ngroup().to_numpy()
+    """[scans] the first row with each scan's readings, position, floor and time."""
+    group = _groups(survey, _signature(survey))
     first = np.unique(group, return_index=True)[1][group]
     return np.where(survey.heard_counts >= FEWEST_APS_OF_A_COPY, first, np.arange(len(survey)))
+
+
+def added_again(survey: Survey) -> np.ndarray:
+    """Which scans are there because a file was added twice.
+
+    A few quiet APs often read the same by chance, so only the copies that all scans of one place and time have count.
+    """
+    alike = pd.Series(group := _groups(survey, _signature(survey))).groupby(group)
+    size = alike.transform("size")
+    files = size.groupby(_groups(survey, [])).transform("min")
+    return (alike.cumcount() >= size / files).to_numpy() & (survey.heard_counts >= FEWEST_APS_OF_A_COPY)
+
+
+def _groups(survey: Survey, keys: list[np.ndarray]) -> np.ndarray:
+    """[scans] a number for each position, floor and time, and value of the keys."""
+    columns = [survey.scans[name] for name in ("x", "y", "floor", "building", "time") if name in survey.scans]
+    return survey.scans.groupby([*keys, *columns], sort=False, dropna=False).ngroup().to_numpy()
 
 
 def _signature(survey: Survey) -> list[np.ndarray]:

@@ -37,7 +37,7 @@ class SurveyTuning:
 
 @dataclass(frozen=True)
 class ModelTuning:
-    """The default model's search for a path-loss law, and its local scale of the variance."""
+    """The default model's search for a path-loss law, its drift, and its local scale of the variance."""
 
     exponent: float = 2.8
     """The usual path-loss exponent."""
@@ -51,10 +51,10 @@ class ModelTuning:
     """Beyond this many points, more and more of them share their shadowing."""
     silence_weight: float = 0.3
     """A point where the AP was not heard, nor nearby, counts as this much of a reading at the edge of hearing."""
-    scale_reaches: tuple[float, ...] = (1.0, 3.0)
-    """In local spacings. The scale is averaged over whichever of these predicts each point best from the others."""
-    scale_shrinkages: tuple[float, ...] = (0.5, 1.0, 4.0)
-    """The weight of the AP's overall scale beside that average, picked in the same way."""
+    most_drift: float = 9.0
+    """Another day and phone add at most this to a reading's variance, in dB²."""
+    scale_reach: float = 2.0
+    """The scale is averaged over this many local spacings."""
     ap_shrinkage: float = 8.0
     """An AP's overall scale is drawn towards 1 as if by this many points."""
     largest_misfit: float = 12.0

@@ -14,7 +14,6 @@ from gpfp.core.footprint import log_density, survey_arrays
 from gpfp.core.parallel import in_threads
 from gpfp.core.progress import with_progress
 from gpfp.core.repeats import PointStatistics, distinct_rows
-from gpfp.core.tuning import Tuning
 from gpfp.mapping import grid
 from gpfp.mapping.detection import detection_rates
 from gpfp.mapping.layout import FloorLayout
@@ -46,8 +45,6 @@ class Job:
     model: Model
     context: Context
     cell: float
-    gain_variance: float
-    tuning: Tuning
     keep_footprint: Sequence[bool]
     """[folds] see `Folds`."""
 
@@ -94,9 +91,9 @@ def _floor_map(job: Job, task: Task, parameters: Parameters) -> FloorMap:
     places = np.concatenate([cells, points, layout.outskirts])
     area = np.repeat([cell**2, 0, layout.outskirts_pitch**2], [len(cells), len(points), len(layout.outskirts)])
     mean, noise, survey_variance = job.model.predict(parameters, places)
-    noise, level = noise + np.float32(job.gain_variance), mean - np.float32(job.context.weak)
+    noise, level = noise + np.float32(job.context.gain_variance), mean - np.float32(job.context.weak)
     detection = detection_rates(
-        statistics, places, level, KDTree(places).query(statistics.points)[1], job.tuning.survey
+        statistics, places, level, KDTree(places).query(statistics.points)[1], job.context.tuning.survey
     )
     rows = np.diff(statistics.starts) > 0  # a fold may not have heard every AP
     others = {"variance": noise + survey_variance, "noise_variance": noise, "detection": np.minimum(detection, 1)}
@@ -113,10 +110,12 @@ def _of_the_ground(
 ) -> dict[str, np.ndarray]:
     """The fields of a FloorMap that no model enters."""
     floor, layout, points = job.floors[task.floor], job.floors[task.floor].layout, statistics.points
-    arrays = survey_arrays(places, area, statistics, cell, job.tuning.prior)
+    arrays = survey_arrays(places, area, statistics, cell, job.context.tuning.prior)
     if task.fold is not None and job.keep_footprint[task.fold]:
         ground, everywhere = area > 0, distinct_rows(floor.point_xy)[0]
-        arrays["prior"][ground] = log_density(everywhere, places[ground], cell, job.tuning.prior) + np.log(area[ground])
+        arrays["prior"][ground] = log_density(everywhere, places[ground], cell, job.context.tuning.prior) + np.log(
+            area[ground]
+        )
     if layout.plan is not None:
         arrays["prior"][~layout.plan.is_free(places)] = -np.inf
     density, outside, in_outskirts = np.zeros((3, len(places)), np.float32)

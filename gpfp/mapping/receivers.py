@@ -7,11 +7,11 @@ from scipy.spatial import KDTree
 from gpfp.core.geometry import rows_by_number
 from gpfp.core.repeats import distinct_rows
 from gpfp.core.survey import Survey
+from gpfp.core.twins import find_twins
 
 ROUNDS, SCANS_A_PLACE = 8, 3
 # A device's gain is drawn towards 0 as if by this many readings.
 DEVICE_SHRINKAGE = 20
-TWIN_SCANS, LEAST_LIKENESS = 20_000, 0.05
 
 
 def scan_gains(survey: Survey, point_xy: np.ndarray) -> np.ndarray:
@@ -54,22 +54,5 @@ def scan_gains(survey: Survey, point_xy: np.ndarray) -> np.ndarray:
 
 def twin_radios(survey: Survey, variance: float) -> sparse.csr_array:
     """[APs, APs] from 0 to 1, with an empty diagonal: how far two APs are heard together and equally loud."""
-    readings = survey.readings[:: max(1, len(survey) // TWIN_SCANS)]
-
-    def table(values: np.ndarray) -> sparse.csr_array:
-        return sparse.csr_array((values, readings.indices, readings.indptr), shape=readings.shape)
-
-    # Positive, so that no product is a zero that the sparse result would leave out.
-    level = readings.data - readings.data.min() + 1
-    heard, rss, squares = table(np.ones_like(level)), table(level), table(level**2)
-    together, sums = heard.T @ heard, squares.T @ heard
-    # All these have the same entries, so once they are sorted their values line up.
-    together, sums, products = (
-        sparse.csr_array(matrix).sorted_indices() for matrix in (together, sums + sums.T, rss.T @ rss)
-    )
-    (first, second), count, times_heard = together.nonzero(), together.data, together.diagonal()
-    difference = sums.data - 2 * products.data
-    likeness = np.exp(-(difference + variance) / (count + 1) / variance)
-    likeness *= count / np.sqrt(times_heard[first] * times_heard[second])
-    kept = (likeness > LEAST_LIKENESS) & (first != second)
-    return sparse.csr_array((likeness[kept], (first[kept], second[kept])), shape=together.shape)
+    first, second, likeness, _ = find_twins(survey.readings, variance)
+    return sparse.csr_array((likeness, (first, second)), shape=(len(survey.aps),) * 2)

@@ -14,7 +14,7 @@ from gpfp.calibration.folds import Folds
 from gpfp.core.errors import InputError
 from gpfp.core.floor_map import FloorMap
 from gpfp.core.progress import with_progress
-from gpfp.core.repeats import cached_copies, distinct_rows, first_of_equal_scans
+from gpfp.core.repeats import added_again, cached_copies, distinct_rows
 from gpfp.core.survey import Survey
 from gpfp.core.tuning import Tuning
 from gpfp.mapping.layout import FloorLayout, Layout
@@ -37,7 +37,7 @@ def clean(survey: Survey) -> Survey:
         copies = cached_copies(survey, same_place=True)
     if silent.all():
         raise InputError("no scan of the survey heard any AP")
-    copies |= first_of_equal_scans(survey) != np.arange(len(survey))
+    copies |= added_again(survey)
     if copies.any() or silent.any():
         copied, empty = counted(int(copies.sum()), "scan"), counted(int(silent.sum()), "scan")
         log.info("Left out %s that copied an earlier one, and %s that heard nothing.", copied, empty)
@@ -91,10 +91,8 @@ def fit_maps(
     job_of = np.cumsum([floor.readings.nnz for floor in floors]) // READINGS_A_JOB
     shared = (
         model,
-        Context(layout.spacing, gains.weak, seed, tuning.model),
+        Context(layout.spacing, gains.weak, seed, tuning, float(gains.of_scans.var())),
         layout.cell,
-        float(gains.of_scans.var()),
-        tuning,
         folds.keep_footprint,
     )
     jobs = [Job([floors[n] for n in np.flatnonzero(job_of == job)], *shared) for job in np.unique(job_of)]

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from gpfp.core.repeats import PointStatistics
-from gpfp.core.tuning import ModelTuning
+from gpfp.core.tuning import Tuning
 
 Parameters = dict[str, np.ndarray]
 """All that a model needs to predict one floor again. Arrays of numbers or text are saved; those of objects are not."""
@@ -35,7 +35,9 @@ class Context:
     weak: float
     """A reading at the edge of hearing, in dBm."""
     seed: int = 0
-    tuning: ModelTuning = field(default_factory=ModelTuning)
+    tuning: Tuning = field(default_factory=Tuning)
+    gain_variance: float = 0.0
+    """Of the gains that were taken out of the readings, in dB²."""
 
 
 class FloorReadings(NamedTuple):

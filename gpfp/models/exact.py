@@ -17,11 +17,22 @@ def squared_distances(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     return sum(tf.math.squared_difference(a[..., :, None, axis], b[..., None, :, axis]) for axis in range(2))
 
 
-def _inverse_factor(covariance: tf.Tensor, noise: tf.Tensor, real: tf.Tensor) -> tf.Tensor:
-    """L⁻¹ for K + diag(noise) = L Lᵀ, with zeros for the padding."""
+def _factor(covariance: tf.Tensor, noise: tf.Tensor, real: tf.Tensor) -> tf.Tensor:
+    """L for K + diag(noise) = L Lᵀ, with the identity for the padding."""
     diagonal = (tf.linalg.diag_part(covariance) * (1 + JITTER) + noise) * real + (1 - real)
-    factor = tf.linalg.cholesky(tf.linalg.set_diag(covariance * real[:, :, None] * real[:, None, :], diagonal))
-    return tf.linalg.triangular_solve(factor, tf.linalg.diag(real))
+    return tf.linalg.cholesky(tf.linalg.set_diag(covariance * real[:, :, None] * real[:, None, :], diagonal))
+
+
+def _inverse_factor(covariance: tf.Tensor, noise: tf.Tensor, real: tf.Tensor) -> tf.Tensor:
+    """L⁻¹, with zeros for the padding."""
+    return tf.linalg.triangular_solve(_factor(covariance, noise, real), tf.linalg.diag(real))
+
+
+def log_density(covariance: tf.Tensor, y: tf.Tensor, noise: tf.Tensor, real: tf.Tensor) -> tf.Tensor:
+    """[B] the first result of `score` alone, for TensorFlow to differentiate."""
+    factor = _factor(covariance, noise, real)
+    whitened = tf.linalg.triangular_solve(factor, y[:, :, None])[:, :, 0]
+    return -tf.reduce_sum(tf.math.log(tf.linalg.diag_part(factor)) + tf.square(whitened) / 2, axis=1)
 
 
 def score(

@@ -48,6 +48,8 @@ class Graphs(NamedTuple):
     """Then places [Q, 2], and gives the covariance [B, N, Q]."""
     explained_variance: Callable
     """Is `exact.explained_variance`."""
+    covariance: Callable
+    """Gives [B, N, N]. It is not traced, so that it can be part of another graph."""
 
     @classmethod
     def of(cls, differentiated: Callable, between: Callable, precision: tf.DType) -> "Graphs":
@@ -66,6 +68,7 @@ class Graphs(NamedTuple):
             traced(condition, spec(2), spec(3), *[spec(2)] * 3),
             traced(cross, spec(2), spec(3), spec(2)),
             traced(exact.explained_variance, spec(3), spec(3, precision)),
+            lambda coordinates, xy: between(coordinates, xy, None, precision),
         )
 
 

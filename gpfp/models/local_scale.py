@@ -4,7 +4,6 @@ It is the local mean of the misfit at the survey's points: their readings' squar
 points, over what the model expected. A weak signal has less room to vary, so the factor follows the level too.
 """
 
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,10 +19,8 @@ LOUD_DB = 35
 """This far above a weak reading, the variance no longer follows the level."""
 
 
-def fit(
-    floor: PointStatistics, misfit: np.ndarray, level: np.ndarray, smoothing: np.ndarray | None, tuning: ModelTuning
-) -> Parameters:
-    """From each entry's `misfit` and predicted `level` above a weak reading [E]. `smoothing` is an earlier fit's."""
+def fit(floor: PointStatistics, misfit: np.ndarray, level: np.ndarray, tuning: ModelTuning) -> Parameters:
+    """From each entry's `misfit` and predicted `level` above a weak reading [E]."""
     misfit, level = np.minimum(misfit, tuning.largest_misfit), np.clip(level, 0, LOUD_DB)
     centred = level - level.mean()
     slope = centred @ (misfit / (misfit.mean() + 1e-9) - 1) / (centred @ centred + LOUD_DB**2)
@@ -31,7 +28,7 @@ def fit(
     misfit = np.minimum(misfit / level_factor(level, trend), tuning.largest_misfit).astype(np.float32)
     overall = (floor.total(misfit) + tuning.ap_shrinkage) / (np.diff(floor.starts) + tuning.ap_shrinkage)
     fitted = {"misfit": misfit, "overall": overall, "trend": trend, "spacing": local_spacing(floor.points)}
-    return fitted | {"smoothing": _best_smoothing(floor, fitted, tuning) if smoothing is None else smoothing}
+    return fitted | {"smoothing": np.array([tuning.scale_reach, 1])}
 
 
 def level_factor(level: Any, trend: np.ndarray, maths: Any = np) -> Any:
@@ -42,25 +39,9 @@ def level_factor(level: Any, trend: np.ndarray, maths: Any = np) -> Any:
 def at(floor: PointStatistics, parameters: Parameters, xy: np.ndarray) -> np.ndarray:
     """[APs, places] without the level's factor."""
     near = Neighbours(floor.points, parameters["spacing"], xy, NEIGHBOURS)
-    return _smoothed(floor, parameters, near, *parameters["smoothing"])
-
-
-def _smoothed(
-    floor: PointStatistics, parameters: Parameters, near: Neighbours, reach: float, shrinkage: float, skip: int = 0
-) -> np.ndarray:
-    weights, own, misfit = near.weights(reach, skip), parameters["overall"], parameters["misfit"]
+    (reach, shrinkage), own, misfit = parameters["smoothing"], parameters["overall"], parameters["misfit"]
+    weights = near.weights(reach)
     scale = spread_over(floor.table(misfit - own[floor.ap]), weights)
     scale /= spread_over(floor.table(np.ones_like(misfit)), weights) + np.float32(shrinkage)
     scale += own[:, None].astype(np.float32)
     return scale
-
-
-def _best_smoothing(floor: PointStatistics, parameters: Parameters, tuning: ModelTuning) -> np.ndarray:
-    near = Neighbours(floor.points, parameters["spacing"], floor.points, NEIGHBOURS)
-
-    def loss(smoothing: tuple[float, float]) -> float:
-        scale = _smoothed(floor, parameters, near, *smoothing, skip=1)[floor.ap, floor.point]
-        return float(np.sum(np.log(scale) + parameters["misfit"] / scale))
-
-    choices = list(product(tuning.scale_reaches, tuning.scale_shrinkages))
-    return np.array(min(choices, key=loss) if len(floor.points) > 1 else choices[-1])

@@ -34,7 +34,7 @@ class Mean(Template):
         values = self.to_values(np.tile(self.given, (floor.ap_count, 1)))
         if isinstance(self.module, path_loss.PathLoss):
             noise_floor = context.weak if everything else float(self.module.noise_floor.numpy())
-            for name, found in path_loss.search(floor, noise_floor, context.tuning).items():
+            for name, found in path_loss.search(floor, noise_floor, context.tuning.model).items():
                 if (parameter := getattr(self.module, name)).trainable or everything:
                     values[:, self.columns_of(parameter)] = found.reshape(floor.ap_count, -1)
         return self.to_coordinates(values)

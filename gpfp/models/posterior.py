@@ -45,6 +45,10 @@ class Regression(NamedTuple):
         np.maximum(result.variance, 0, out=result.variance)
         return result
 
+    def left_out(self) -> Posterior:
+        """With the residuals alone."""
+        return self.posterior(np.zeros((0, 2)))
+
     def _solve(self, graphs: Graphs, region: Region, xy: np.ndarray, result: Posterior) -> None:
         centre = np.median(self.floor.points[region.points], axis=0) * self.kernel.is_stationary
         points = self.floor.points[region.points] - centre

@@ -44,7 +44,9 @@ class ErrorBars:
     def __init__(self, likelihood: Likelihood) -> None:
         self.map, self.likelihood, self.tuning = likelihood.map, likelihood, likelihood.map.tuning.fix
         self._open_prior = cache(self._open_prior_on)
-        self.sizes = np.array([diameter(floor.cells[floor.in_outskirts == 0]) + self.map.cell for floor in self.map.floors])
+        self.sizes = np.array(
+            [diameter(floor.cells[floor.in_outskirts == 0]) + self.map.cell for floor in self.map.floors]
+        )
         cautious = usual_weights(self.tuning) + np.log([self.tuning.caution, 1, 1])
         self.weights = np.array(self.map.calibration.radius_weights or cautious)
 

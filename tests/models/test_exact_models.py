@@ -155,7 +155,6 @@ def awkward_surveys():
 @pytest.mark.parametrize("model", ["gp", "hgp", "dgp"])
 @pytest.mark.parametrize("name", awkward_surveys())
 def test_awkward_surveys_give_finite_maps_and_fixes(name, model, monkeypatch):
-    monkeypatch.setattr("gpfp.models.dgp.MOST_STEPS", 30)
     table = awkward_surveys()[name]
     radio_map = gpfp.fit(table, model)
     floor = radio_map.floors[0]
@@ -180,8 +179,6 @@ def test_a_shift_of_the_coordinates_changes_no_prediction(building):
 def test_later_fits_trace_nothing_and_keep_no_tensors(building, model, monkeypatch):
     import tensorflow as tf
 
-    monkeypatch.setattr("gpfp.models.dgp.MOST_STEPS", 3)
-
     def live_after(points):
         gpfp.fit(building(points, 2), model, calibrate=False)
         gc.collect()
@@ -193,6 +190,5 @@ def test_later_fits_trace_nothing_and_keep_no_tensors(building, model, monkeypat
 
 @pytest.mark.parametrize("model", ["gp", "hgp", "dgp"])
 def test_equal_repeats_of_a_weak_ap_do_not_make_its_variance_vanish(building, model, monkeypatch):
-    monkeypatch.setattr("gpfp.models.dgp.MOST_STEPS", 300)
     table = building(12, 15).iloc[:, :6].assign(weak=lambda scans: np.where(scans.index < 45, -91.0, np.nan))
     assert gpfp.fit(table, model, calibrate=False).floors[0].noise_variance[-1].min() > 0.1

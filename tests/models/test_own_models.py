@@ -90,7 +90,13 @@ def test_a_kernel_of_ones_own_is_traced_as_often_for_many_aps_as_for_few(buildin
 
 @pytest.mark.parametrize(
     "model",
-    ["gp", "hgp", gpfp.DeepGP(steps=30), gpfp.DeepGP(kernels.Matern32(), gpfp.PathLoss(), 1, 8, "constant", 30)],
+    [
+        "gp",
+        "hgp",
+        gpfp.DeepGP(),
+        gpfp.DeepGP(Cauchy(), layers=3, steps=20),
+        gpfp.DeepGP(kernels.Matern32(), gpfp.PathLoss(), 1, 8, "constant", 30),
+    ],
     ids=repr,
 )
 def test_as_gpflow_predicts_as_the_map_does_after_saving(table, model, tmp_path):
@@ -180,7 +186,7 @@ def test_the_command_line_offers_kernels_and_means(table, tmp_path, monkeypatch)
     [
         (lambda table: gpfp.GP("rbf"), "must be a GPflow kernel"),
         (lambda table: gpfp.GP(kernels.RBF(lengthscales=[1, 1, 1])), "must take positions"),
-        (lambda table: gpfp.DeepGP(Cauchy()), "deep GP's kernel"),
+        (lambda table: gpfp.DeepGP(inducing=5000), "at most 200"),
         (lambda table: gpfp.fit(table, gpfp.GP(), kernel="rbf"), "goes with a model's name"),
         (lambda table: gpfp.fit(table, gpfp.CustomModel(lambda X, Y: X)), "must return a GPflow model"),
         (lambda table: gpfp.fit(table, gpfp.CustomModel(lambda X, Y: X[999])), "failed for an AP"),
