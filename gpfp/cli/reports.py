@@ -24,7 +24,7 @@ def add_commands(commands: Commands) -> None:
     comparing.add_argument("train", metavar="TRAIN")
     comparing.add_argument("test", metavar="TEST", nargs="?", help="default: cross-validate on TRAIN")
     comparing.add_argument("-o", "--out", required=True, metavar="REPORT.html", help="REPORT.json goes beside it")
-    comparing.add_argument("--models", default="gp,dgp,hgp", help="default: %(default)s; dgp is the slow one")
+    comparing.add_argument("--models", default="gp,dgp,hgp", help="default: %(default)s")
     comparing.add_argument("--cell", type=float, metavar="METRES", help="the side of a cell (default: from the survey)")
     comparing.add_argument("--maps", metavar="FOLDER", help="keep each model's map there, as MODEL.nc")
     comparing.add_argument("--no-controls", action="store_true", help="skip the fits that explain dgp's gain")

@@ -33,7 +33,8 @@ def charts(comparison: Comparison, data: dict[str, Any]) -> dict[str, Chart]:
         drawn[f"posteriors-{rule}"] = _calibration(posteriors, RULE_TITLES[rule])
     if "owed" in data["findings"]:
         drawn["owed"] = _owed(data["uncertainty"])
-    return drawn | {f"boxes-{number}": chart for number, chart in enumerate(_boxes(comparison))}
+    boxes = _boxes(comparison) if data["levene"] else []
+    return drawn | {f"boxes-{number}": chart for number, chart in enumerate(boxes)}
 
 
 def _text(name: str) -> str:

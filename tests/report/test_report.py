@@ -23,6 +23,7 @@ from gpfp.datasets.office import simulate_office
 from gpfp.positioning.heard import Matcher
 from gpfp.positioning.knn import Fingerprints
 from gpfp.report import atlas
+from gpfp.report.charts import charts
 
 HOSTILE = "</script><b>$x_$"
 
@@ -170,6 +171,12 @@ def test_the_report_names_the_worst_place_and_new_aps_and_counts_fitted_ones(bui
     data = figures(gpfp.compare(survey, test.assign(never=[-50.0] * 2 + [np.nan] * 10, new=-60.0), "hgp", cell=1))
     assert data["train"]["aps"] == 16 and data["test"]["unsurveyed_aps"] == {"new": 12, "never": 2}
     assert [data["worst_places"][0][key] for key in ("x", "y", "scans")] == [29, 1, 3]
+
+
+def test_a_survey_with_nothing_for_levene_to_test_has_no_box_plots(building):
+    survey = building(12, 5)[["x", "y"]].assign(ap=-50.0)
+    result = gpfp.compare(survey, survey, "gp", cell=2)
+    assert len(result.levene_groups.values) and not any("boxes" in name for name in charts(result, figures(result)))
 
 
 def test_barely_surveyed_aps_are_not_scored_and_long_walks_are_tracked_in_part(monkeypatch, tmp_path):

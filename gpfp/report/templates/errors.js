@@ -24,7 +24,7 @@ function showErrors({ erring, erringFloor }) {
   };
   const worst = places.worst.filter((n) => places.floor[n] === erringFloor);
   const numbers = {
-    ...at(worst), mode: "text", text: worst.map((n) => `<b>${places.worst.indexOf(n) + 1}</b>`), textposition: "top right",
+    ...at(worst), mode: "markers+text", marker: { size: 12, opacity: 0 }, text: worst.map((n) => `<b>${places.worst.indexOf(n) + 1}</b>`), textposition: "top right",
     textfont: { color: "#b23c00", size: 14 }, hoverinfo: "skip", cliponaxis: false,
   };
   const extent = around([...dots.x, ...floor.extent.slice(0, 2)], [...dots.y, ...floor.extent.slice(2)], 0);
