@@ -55,7 +55,7 @@ def train(regression: Regression, inducing: Inducing, layers: int, steps: int, s
     origin = np.median(floor.points, axis=0) * regression.kernel.is_stationary
     x = floor.points[floor.point[entries]] - origin
     # The APs of a scan share its errors, so together they weigh less than they would apart.
-    weight = len(entries) / BLOCKS_A_STEP / (len(floor.ap) / len(floor.points))
+    weight = len(entries) / BLOCKS_A_STEP / np.sqrt(len(floor.ap) / len(floor.points))
     state = [tf.Variable(tf.zeros([layers, 2 * len(inducing.points) + 1, 2], tf.float64)) for _ in range(3)]
     return _trainer(regression.kernel.graphs().covariance, layers)(
         *(x, regression.y[entries] * real, regression.noise[entries], real),

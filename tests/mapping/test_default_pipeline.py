@@ -35,7 +35,7 @@ def test_it_beats_knn_and_its_error_bars_and_forecast_hold(two_floor_map, buildi
 def test_a_fix_depends_on_its_own_scan_alone(two_floor_map, scans):
     together = gpfp.locate(two_floor_map, scans)
     shuffled = gpfp.locate(two_floor_map, scans.iloc[::-3, ::-1])
-    pd.testing.assert_frame_equal(shuffled, together[::-3].reset_index(drop=True), rtol=1e-6)
+    pd.testing.assert_frame_equal(shuffled, together[::-3], rtol=1e-6)
     pd.testing.assert_frame_equal(gpfp.locate(two_floor_map, scans[:1]), together[:1], rtol=1e-6)
 
 
@@ -52,7 +52,12 @@ def test_the_likelihood_equals_its_equation_in_scipys_terms(one_floor_map, build
     heard = positioner.read(building(1, seed=3))[1]
     ours = positioner.likelihood.log_probability(0, heard, np.ones(len(heard.ap)))[0]
     survey_variance = floor.variance - floor.noise_variance
-    variance = floor.noise_variance - radio_map.gain_variance + tuning.survey_weight * survey_variance
+    variance = (
+        floor.noise_variance
+        - radio_map.gain_variance
+        - radio_map.drift_variance
+        + tuning.survey_weight * survey_variance
+    )
     variance, count = variance + tuning.least_variance, len(heard.ap)
 
     def log_probability(place):

@@ -106,8 +106,9 @@ def test_a_bssid_that_was_missed_in_half_the_floor_borrows_from_its_twin():
     table = scans(np.vstack([truth, truth - 1]), 1, 4)
     table.loc[table["x"] > 14, "ap_1"] = np.nan
     radio_map, missed = gpfp.fit(table, "dgp", calibrate=False), LATTICE[:, 0] > 14
-    mean = gpfp.predict(radio_map, LATTICE[missed]).query("ap == 'ap_1'")["mean"]
-    assert np.abs(mean - (truth[0, missed] - 1)).mean() < 1.5
+    alone = gpfp.fit(table.drop(columns="ap_0"), "dgp", calibrate=False)
+    mean, without = (gpfp.predict(m, LATTICE[missed]).query("ap == 'ap_1'")["mean"] for m in (radio_map, alone))
+    assert np.abs(mean - (truth[0, missed] - 1)).mean() < 0.7 * np.abs(without - (truth[0, missed] - 1)).mean()
     np.testing.assert_allclose(gpfp.as_gpflow(radio_map, "ap_1").predict_y(LATTICE[missed])[0][:, 0], mean, atol=0.01)
 
 

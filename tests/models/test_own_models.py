@@ -94,7 +94,7 @@ def test_a_kernel_of_ones_own_is_traced_as_often_for_many_aps_as_for_few(buildin
         "gp",
         "hgp",
         gpfp.DeepGP(),
-        gpfp.DeepGP(Cauchy(), layers=3, steps=20),
+        gpfp.DeepGP(kernels.Matern12() + kernels.RBF(lengthscales=[9, 9]), layers=3, steps=20),
         gpfp.DeepGP(kernels.Matern32(), gpfp.PathLoss(), 1, 8, "constant", 30),
     ],
     ids=repr,
