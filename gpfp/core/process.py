@@ -1,5 +1,6 @@
 """What only the `gpfp` program may do to its process. As a library, gpfp is a guest in someone else's."""
 
+import logging
 import os
 import sys
 import warnings
@@ -14,7 +15,7 @@ def take_over() -> None:
     _ours = True
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")  # we run a batch on each core
-    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")  # it logs a traceback for what we report in a line
+    logging.getLogger("distributed.client").disabled = True  # it logs a traceback for what we report in a line
 
 
 def is_ours() -> bool:

@@ -30,7 +30,7 @@ class Conventions:
     rss_unit: str = "dbm"
     """Or "negated" if the file left out the minus signs, "db" if it is uncalibrated, or "as-is" on another scale."""
     weakest: float | None = field(default=None, compare=False)
-    """The weakest reading, which tells whether -110 in a single later scan can be one."""
+    """The weakest reading, below which the likes of -110 in later scans mean "not heard"."""
     absence_is_silence: bool = True
     """False for a log such as WiGLE's, which leaves out networks that were heard, so that absence says nothing."""
 

@@ -57,12 +57,10 @@ def _has_workers(client: Any) -> bool:
 
 def _wait_for(future: Any, client: Any, name: str) -> None:
     """Dask itself waits for ever for a worker, and for a scheduler that has fallen silent."""
-    from distributed import wait
-
     last_seen = time.monotonic()
     while not future.done():
         try:
-            wait([future], timeout=_POLL_SECONDS)
+            future.exception(timeout=_POLL_SECONDS)
         except TimeoutError:
             if _has_workers(client):
                 last_seen = time.monotonic()
