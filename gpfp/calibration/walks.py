@@ -1,40 +1,45 @@
 """What a map learns for tracking, from the survey's walks."""
 
-from collections.abc import Sequence
+import logging
+import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from gpfp.calibration.folds import SCATTERED
 from gpfp.calibration.holdout import POINTS, Groups
-from gpfp.calibration.trials import Trial
-from gpfp.core.parallel import in_threads
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.survey import Survey
-from gpfp.core.walking import WalkCalibration
-from gpfp.tracking.walks import track
+from gpfp.core.walking import OdometryCalibration, WalkCalibration
+from gpfp.tracking.odometry import calibrate_odometry, odometry_at, walk_rows
 
-TRACKED_SCANS = 200
-"""Of each fold."""
+log = logging.getLogger("gpfp")
 
 
-def with_walks(radio_map: RadioMap, survey: Survey, groups: Groups, trials: Sequence[Trial]) -> RadioMap:
-    """A map whose single fixes are calibrated, with what its tracks need."""
+def with_walks(radio_map: RadioMap, survey: Survey, groups: Groups, steps: pd.DataFrame | None) -> RadioMap:
+    """The map with its walks' speed, and with the scale and heading of their `steps`, from `read_odometry`."""
+    odometry = None if steps is None else surveyed_odometry(survey, steps, radio_map.usual_error)
+    walks = WalkCalibration(walking_speed(survey, groups), odometry)
+    return replace(radio_map, calibration=replace(radio_map.calibration, walks=walks))
 
-    def given(any_map: RadioMap, walks: WalkCalibration) -> RadioMap:
-        return replace(any_map, calibration=replace(radio_map.calibration, walks=walks))
 
-    walks = WalkCalibration(walking_speed(survey, groups))
-
-    def ratios(trial: Trial) -> np.ndarray:
-        scans = trial.fold.take(slice(TRACKED_SCANS))
-        fixes = track(given(trial.map, replace(walks, radius_factor=1.0)), scans, speed=walks.speed)
-        return np.hypot(*(fixes[["x", "y"]].to_numpy() - scans.xy).T) / fixes["radius90"].to_numpy()
-
-    if groups.kind != POINTS and (scattered := [trial for trial in trials if trial.kind == SCATTERED]):
-        factor = np.nanquantile(np.concatenate(list(in_threads(ratios, scattered))), 0.9)
-        walks = replace(walks, radius_factor=max(float(factor), 1e-3))
-    return given(radio_map, walks)
+def surveyed_odometry(survey: Survey, steps: pd.DataFrame, usual_error: float) -> OdometryCalibration | None:
+    odometry, found = odometry_at(steps, survey.scans), None
+    if not np.isnan(odometry).all():
+        times, xy = survey.scans["time"].to_numpy(float), survey.xy
+        walks = [rows[times[rows].argsort(kind="stable")] for rows in walk_rows(survey.scans)]
+        found = calibrate_odometry([(xy[rows], odometry[rows]) for rows in walks], usual_error)
+    if found is None:
+        log.warning("The odometry is not used: none of it has the trajectory and the times of a walk in the survey.")
+    else:
+        turn = math.degrees(found.heading)
+        log.info(
+            "The walks are their odometry times %.2f, turned by %.0f degrees; they agree on that to %.0f%%.",
+            found.scale,
+            turn,
+            100 * found.agreement,
+        )
+    return found
 
 
 def walking_speed(survey: Survey, groups: Groups) -> float | None:

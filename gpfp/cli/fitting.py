@@ -28,6 +28,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--no-calibrate", action="store_true", help="skip the held-out fits; use cautious settings")
     parser.add_argument("--hyperparameters", metavar="TABLE.csv", help="also write each AP's fitted hyperparameters")
     add_plan_options(parser)
+    parser.add_argument("--odometry", metavar="STEPS", help="learn the scale and heading of the survey walks' steps")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="fit the floors on this Dask cluster")
     add_reading_options(parser)
 
@@ -37,13 +38,16 @@ def fit(options: argparse.Namespace) -> None:
     from gpfp.core.outputs import check_map_output, check_table_output, write_table
     from gpfp.mapping import fitting, prediction
     from gpfp.readers import read_survey
+    from gpfp.readers.odometry import read_odometry
 
-    check_map_output(options.out, inputs := [options.survey, options.positions, *plan_files(options).values()])
+    check_map_output(
+        options.out, inputs := [options.survey, options.positions, options.odometry, *plan_files(options).values()]
+    )
     if options.hyperparameters:
         check_table_output(options.hyperparameters, inputs)
         if Path(options.hyperparameters).resolve() == Path(options.out).resolve():
             raise InputError("the map and the hyperparameters each need a file name of their own")
-    survey = read_survey(options.survey, **reading_options(options))
+    survey = read_survey(options.survey, **(reading := reading_options(options)))
     radio_map = fitting.fit(
         survey,
         options.model,
@@ -55,6 +59,7 @@ def fit(options: argparse.Namespace) -> None:
         noise=options.noise,
         calibrate=not options.no_calibrate,
         floor_plan=read_plans(options, survey),
+        odometry=options.odometry and read_odometry(options.odometry, **reading),
         scheduler=options.scheduler,
     )
     radio_map.save(options.out)

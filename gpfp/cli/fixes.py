@@ -25,6 +25,7 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument("--prior", action="append", default=[], help=f"repeatable: {PRIORS}")
     tracking.add_argument("--live", action="store_true", help="use no later scan")
     tracking.add_argument("--speed", type=float, metavar="M/S", help="the usual speed (default: learned)")
+    tracking.add_argument("--odometry", metavar="STEPS", help="a table of trajectory,time,dx,dy: metres moved")
     baseline.add_argument("map", metavar="SURVEY", help="a survey, or a map (.nc) to use its cells")
     baseline.add_argument("-k", type=int, default=5, help="default: %(default)s")
     baseline.add_argument("--metric", choices=METRICS, default=METRICS[0], help="default: %(default)s")
@@ -51,9 +52,9 @@ def track(options: argparse.Namespace) -> None:
     from gpfp.core.radio_map import load
     from gpfp.tracking.walks import track
 
-    _check(options, options.prior)
-    choices = {"likelihood": options.likelihood, "estimator": options.estimator, "priors": options.prior}
-    fixes = track(load(options.map), options.scans, options.live, options.speed, **choices, **reading_options(options))
+    _check(options, options.prior, options.odometry)
+    choices = options.live, options.speed, options.likelihood, options.estimator, options.prior, options.odometry
+    fixes = track(load(options.map), options.scans, *choices, **reading_options(options))
     _write(fixes, options.out)
 
 
@@ -66,11 +67,11 @@ def knn(options: argparse.Namespace) -> None:
     _write(knn(options.map, options.scans, *choices, **reading_options(options)), options.out)
 
 
-def _check(options: argparse.Namespace, priors: list[str]) -> None:
+def _check(options: argparse.Namespace, priors: list[str], odometry: str | None = None) -> None:
     from gpfp.core.outputs import check_table_output
 
     masks = [prior.partition(":")[2] for prior in priors]
-    check_table_output(options.out, [options.map, options.scans, options.positions, *masks])
+    check_table_output(options.out, [options.map, options.scans, options.positions, odometry, *masks])
 
 
 def _write(fixes: "pd.DataFrame", path: str) -> None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -66,6 +66,11 @@ class RadioMap:
     def model(self) -> str:
         return self.settings.model
 
+    @property
+    def usual_error(self) -> float:
+        """The median error of a single fix in metres, as far as it is known."""
+        return max(self.calibration.held_out.get("median_error", 2 * self.spacing), self.cell)
+
     @cached_property
     def pitch(self) -> tuple[float, float]:
         """From cell to cell along x and along y. Only on an imported grid can they differ."""
@@ -94,6 +99,14 @@ class RadioMap:
     def at_places(self) -> "RadioMap":
         """The map with each floor's `places` for its cells."""
         return replace(self, floors=tuple(floor.places for floor in self.floors))
+
+    @cached_property
+    def shared(self) -> dict[Any, Any]:
+        """Tables that are worked out from the map, for all who use it. They go when the map does."""
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "shared"}
 
     def all_cells(self) -> tuple[np.ndarray, np.ndarray]:
         """Every floor's cells [C, 2], one floor after the other, and the floor number of each."""
@@ -211,7 +224,8 @@ def _part(kind: type, values: dict[str, Any] | None) -> Any:
     """A dataclass from its JSON."""
     if values is None:
         return None
-    nested = {part.name: part.type for part in fields(kind) if isinstance(part.type, type) and is_dataclass(part.type)}
+    kinds = {part.name: (get_args(part.type) or [part.type])[0] for part in fields(kind)}  # X of X | None
+    nested = {name: part for name, part in kinds.items() if isinstance(part, type) and is_dataclass(part)}
     plain = {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}
     return kind(**plain | {key: _part(nested[key], values[key]) for key in nested.keys() & values.keys()})
 

@@ -5,41 +5,49 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class WalkTuning:
-    """How walkers and robots move, and what a scan along a walk is worth."""
+    """How walkers and robots move, and what a scan along a walk is worth. See `gpfp.tracking`.
 
-    speeds: tuple[float, ...] = (0.12, 0.4, 1.2, 4.0, 12.0)
-    """In m/s, from a slow robot to a car. The last is tried only on wide maps."""
-    wide_metres: float = 400.0
-    """A map wider than this may be driven."""
-    fast_odds: float = 0.02
-    """The prior odds of a speed above a walk's."""
-    metres_to_veer: float = 25.0
-    """The mean distance between turns of 45 degrees."""
-    metres_to_turn: float = 10.0
-    """And between turns in any direction."""
-    metres_to_stop: float = 8.0
-    """And between stops."""
-    metres_to_start: float = 1.0
-    """The distance that would have been covered during a usual stop."""
-    seconds_to_change_floor: float = 300.0
-    """The mean time between changes of floor."""
-    seconds_to_jump: float = 1e5
-    """And between jumps to anywhere, which let a track recover."""
-    error_seconds: float = 4.0
-    """Scans this close in time err alike, and share one scan's worth of evidence."""
-    live_error_seconds: float = 1.0
-    """The same for a live track. It has no later scans to mend its lag, so it trusts each scan more."""
-    live_haste: float = 1.5
-    """And it may move this much faster, to catch up."""
-    prior_share: float = 0.5
-    """The power on the map's own prior, which a track meets anew at every scan. A live track takes half of that."""
-    wild_scan: float = 1e-6
-    """The least that a scan gives any cell, relative to its best, so that one wild scan cannot move a track."""
+    An *error* is the map's median error on held-out scans. The last two constants are used only with odometry.
+    """
+
+    walking_speed: float = 1.2
+    """In m/s. The speeds that are tried are this times powers of three."""
+    speed_odds: float = 20.0
+    """In favour of the survey's own speed, and against the fastest."""
+    metres_to_turn: float = 8.0
+    """The mean distance after which a walker picks its heading anew, or stops."""
+    seconds_to_change: float = 300.0
+    """The mean time between changes of floor, of speed, and of the odometry's heading or soundness."""
+    errors_to_forget: float = 0.6
+    """The map's error belongs to a place. This many errors away, it is mostly another."""
+    seconds_to_forget: float = 10.0
+    """And after this long, a scan at the same place has mostly other noise."""
+    context_weight: float = 0.7
+    """The power on what a walk's other scans say about a fix, since they share the map's error with its own."""
+    lasting_share: float = 1.2
+    """A track's radius90 over the single fixes', if those do not scatter around the track."""
+    halving_scatter: float = 0.34
+    """That share is halved if they scatter by this much of their radius90."""
+    odometry_noise: float = 0.1
+    """The variance that a metre of odometry adds along each axis, in m²."""
+    odometry_blur: float = 0.6
+    """Steps show how a walker really moved, and scans do so only to within this many errors."""
+
+
+@dataclass(frozen=True)
+class OdometryCalibration:
+    """True displacements are the odometry's times `scale`, turned anticlockwise by `heading`."""
+
+    scale: float = 1.0
+    heading: float = 0.0
+    """In radians."""
+    agreement: float = 0.7
+    """From 0 to 1, how far walks agree on that heading: the length of the mean of their unit vectors."""
 
 
 @dataclass(frozen=True)
 class WalkCalibration:
     speed: float | None = None
     """Of the survey's walks, in m/s."""
-    radius_factor: float = 2.9
-    """Along a track, radius90 over the geometric mean of the posterior's spread and the usual error."""
+    odometry: OdometryCalibration | None = None
+    """If the survey's walks came with odometry."""

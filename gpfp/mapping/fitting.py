@@ -8,6 +8,7 @@ from gpfp.calibration.learning import calibrated
 from gpfp.calibration.trials import held_out_trials
 from gpfp.calibration.walks import with_walks
 from gpfp.core.choices import check_count, check_positive
+from gpfp.core.outputs import PathLike
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.settings import Settings
 from gpfp.core.tuning import Tuning
@@ -17,9 +18,11 @@ from gpfp.mapping.receivers import twin_radios
 from gpfp.readers import Source, read_survey
 from gpfp.readers.floor_plans import Plans, read_plans
 from gpfp.readers.names import counted
+from gpfp.readers.odometry import read_odometry
 
 if TYPE_CHECKING:
     import gpflow
+    import pandas as pd
 
     from gpfp.models.base import Model
 
@@ -38,6 +41,7 @@ def fit(
     seed: int = 0,
     calibrate: bool = True,
     floor_plan: Plans = None,
+    odometry: "PathLike | pd.DataFrame | None" = None,
     tuning: Tuning | None = None,
     scheduler: Any = None,
     **reading: Any,
@@ -56,6 +60,7 @@ def fit(
         seed: Decides the folds and the deep GP's training. One seed always gives the same map.
         calibrate: Whether to hold parts of the survey out and learn the error bars on them.
         floor_plan: A FloorPlan or its file, for all floors; or a dict of them by floor, or by (building, floor).
+        odometry: The steps of the survey's walks, as in `track`. The map learns their scale and heading.
         tuning: Other constants than the usual ones, for an ablation.
         scheduler: The address of a Dask scheduler, or a Client, that fits the floors.
         **reading: The options of `read_survey`.
@@ -67,6 +72,7 @@ def fit(
     check_positive("the cell size", cell)
     check_count("the seed", seed, 0)
     scans = stages.clean(read_survey(survey, **reading))
+    steps = None if odometry is None else read_odometry(odometry, **reading)
     tuning = tuning or Tuning()
     layout = lay_out(scans, cell, read_plans(floor_plan, scans.conventions), tuning.survey)
 
@@ -93,7 +99,7 @@ def fit(
     )
     fold_maps = {number: maps[number][1:] for number in folds.floors}
     trials = held_out_trials(radio_map, scans, layout.point_xy, folds, fold_maps)
-    radio_map = with_walks(calibrated(radio_map, trials), scans, folds.groups, trials)
+    radio_map = with_walks(calibrated(radio_map, trials), scans, folds.groups, steps)
     log.info("%s", summary(radio_map))
     return radio_map
 

@@ -18,8 +18,8 @@ The BSSIDs of one radio share one vote in every sum. APs err together, so the wh
 APs also come and go together, which `patterns` adds. `ScanTuning` has the constants.
 """
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import special
@@ -43,6 +43,8 @@ class Calibrated(Likelihood):
     def __init__(self, radio_map: RadioMap) -> None:
         super().__init__(radio_map)
         self.tuning = radio_map.tuning.scan
+        self.silence_counts = radio_map.conventions.absence_is_silence
+        """Whether an AP that a scan does not list was not heard. If not, `expected` and the patterns are left out."""
         self.twins = radio_map.twins if radio_map.twins is not None and radio_map.twins.nnz else None
         self.share = np.ones(len(radio_map.aps)) if self.twins is None else 1 / (1 + self.twins.sum(axis=1))
         self.patterns = Patterns(radio_map, self.rows, self.share)
@@ -50,15 +52,28 @@ class Calibrated(Likelihood):
         self._filled: dict[int, np.ndarray] = {}
 
     def blocks(self, heard: Heard, floor_indices: Sequence[int]) -> list[Block]:
-        votes, blocks = self.votes(heard), []
-        power = self.tuning.sharpness / np.sqrt(heard.total(votes) + 1)
-        for floor_index, scans in self._candidates(heard, votes, power, floor_indices):
-            values = self.log_probability(floor_index, own := heard.take(scans), votes[heard.entries(scans)])
-            values *= power[scans, None].astype(np.float32)
-            if self.tuning.pattern_weight and len(self.map.floors[floor_index].points):
-                values += np.float32(self.tuning.pattern_weight) * self.patterns.log_likeness(floor_index, own)
-            blocks.append(Block(floor_index, scans, values))
-        return blocks
+        votes = self.votes(heard)
+        return [
+            Block(floor_index, scans, self._tempered(floor_index, heard.take(scans), votes[heard.entries(scans)]))
+            for floor_index, scans in self._candidates(heard, votes, floor_indices)
+        ]
+
+    def near(self, heard: Heard, floor_index: int, places: np.ndarray) -> np.ndarray:
+        return self._tempered(floor_index, heard, self.votes(heard), places)[0]
+
+    def of_patterns(self, floor_index: int, heard: Heard) -> np.ndarray | float:
+        if not (self.tuning.pattern_weight and self.silence_counts and len(self.map.floors[floor_index].points)):
+            return 0.0
+        return np.float32(self.tuning.pattern_weight) * self.patterns.log_likeness(floor_index, heard)
+
+    def _tempered(
+        self, floor_index: int, heard: Heard, votes: np.ndarray, places: np.ndarray | None = None
+    ) -> np.ndarray:
+        return self.log_probability(floor_index, heard, votes, places) * self._power(heard, votes)
+
+    def _power(self, heard: Heard, votes: np.ndarray) -> np.ndarray:
+        """[S, 1]"""
+        return (self.tuning.sharpness / np.sqrt(heard.total(votes) + 1)).astype(np.float32)[:, None]
 
     def votes(self, heard: Heard) -> np.ndarray:
         """[E] each reading's share of its radio's one vote."""
@@ -68,11 +83,21 @@ class Calibrated(Likelihood):
         present[heard.ap, heard.scan] = 1
         return 1 / (1 + (self.twins @ present)[heard.ap, heard.scan])
 
-    def log_probability(self, floor_index: int, heard: Heard, votes: np.ndarray) -> np.ndarray:
-        """[S, places] the module's equation, on one floor. The squares are expanded, so each sum is a product."""
+    def log_probability(
+        self, floor_index: int, heard: Heard, votes: np.ndarray, places: np.ndarray | None = None
+    ) -> np.ndarray:
+        """[S, places] the module's equation, on one floor; for one scan, at only the given `places` if need be.
+
+        The squares are expanded, so each sum is a product.
+        """
+        sums: Callable[..., np.ndarray] = heard.sums
+        if places is not None:
+            from gpfp.positioning.gathering import sums_at  # imports Numba
+
+            sums = partial(sums_at, places)
         tuning, rows, r = self.tuning, self.rows[floor_index, heard.ap], heard.rss - self.map.weak
         u = votes * (1 + tuning.strong_bonus * np.maximum(r, 0))
-        values, squares, residuals, precision = heard.sums(
+        values, squares, residuals, precision = sums(
             self._fill(floor_index, rows),
             rows,
             [(LOG_HEARD, votes)],
@@ -82,24 +107,31 @@ class Calibrated(Likelihood):
         )
         n, log_expected = heard.total(votes).astype(np.float32)[:, None], self._log_expected[floor_index]
         weakest = (np.minimum.reduceat(r, heard.starts[:-1]) - LEVELS[0] + 0.5).astype(np.float32)[:, None]
-        places, freedom, phones = np.arange(values.shape[1]), np.float32(tuning.tail_freedom), []
+        count, freedom, phones = log_expected.shape[1], np.float32(tuning.tail_freedom), []
+        places = np.arange(count) if places is None else places
         for gain_variance in np.array([(1 + self.map.gain_variance) / 2, tuning.other_gain_variance], np.float32):
             doubt = 1 + gain_variance * precision
             gain = gain_variance * residuals / doubt
             misfit = np.maximum(squares - gain * residuals, 0)
             threshold = np.clip(weakest - gain, 0, len(LEVELS) - 1).astype(np.intp)
-            of_count = (n + np.float32(tuning.count_shape)) * log_expected.take(threshold * len(places) + places)
+            of_count = (
+                (n + np.float32(tuning.count_shape))
+                * self.silence_counts
+                * log_expected.take(threshold * count + places)
+            )
             phones.append(of_count + ((n + freedom) * np.log(1 + misfit / freedom) + np.log(doubt)) / 2)
         either = np.log(1 + np.exp(-np.minimum(np.abs(phones[0] - phones[1]), 20)))  # np.logaddexp is far slower
         return values - np.minimum(*phones) + either
 
     def _candidates(
-        self, heard: Heard, votes: np.ndarray, power: np.ndarray, floor_indices: Sequence[int]
+        self, heard: Heard, votes: np.ndarray, floor_indices: Sequence[int]
     ) -> list[tuple[int, np.ndarray]]:
         """The floors that some scans may be on, with those scans."""
         if len(floor_indices) == 1:
             return [(floor_indices[0], np.arange(len(heard)))]
-        bound = heard.sums(self._best_detection, heard.ap, [(0, votes)])[0][:, floor_indices] * power[:, None]
+        bound = heard.sums(self._best_detection, heard.ap, [(0, votes)])[0][:, floor_indices] * self._power(
+            heard, votes
+        )
         possible = bound >= bound.max(axis=1, keepdims=True) - RULED_OUT_NATS
         return [(floor_indices[n], np.flatnonzero(possible[:, n])) for n in np.flatnonzero(possible.any(axis=0))]
 
@@ -131,7 +163,9 @@ class Calibrated(Likelihood):
     def _fill(self, floor_index: int, wanted: np.ndarray) -> np.ndarray:
         """The floor's tables, with at least these rows."""
         tables, floor, tuning = self.tables(floor_index), self.map.floors[floor_index], self.tuning
-        missing = np.unique(wanted[~self._filled[floor_index][wanted]])
+        if (filled := self._filled[floor_index][wanted]).all():
+            return tables
+        missing = np.unique(wanted[~filled])
         for start in range(0, len(missing), ROWS_AT_ONCE):
             rows = missing[start : start + ROWS_AT_ONCE]
             maps = floor.mean, floor.variance, floor.noise_variance, floor.detection

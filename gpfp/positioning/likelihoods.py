@@ -54,6 +54,14 @@ class Likelihood(ABC):
     def blocks(self, heard: Heard, floor_indices: Sequence[int]) -> list[Block]:
         """Log likelihoods of the cells on these floors, up to a constant for each scan."""
 
+    def near(self, heard: Heard, floor_index: int, places: np.ndarray) -> np.ndarray:
+        """[places] one scan's values of `blocks`, at only some cells of one floor."""
+        return self.blocks(heard, [floor_index])[0].values[0, places]
+
+    def of_patterns(self, floor_index: int, heard: Heard) -> np.ndarray | float:
+        """[S, C] what a scan's set of APs adds to `blocks`. A walk hears one set again and again, so tracks omit it."""
+        return 0.0
+
     @abstractmethod
     def _build(self, floor_index: int) -> np.ndarray: ...
 

@@ -1,8 +1,9 @@
 """Positioner: likelihood x priors -> posterior -> fix, one scan at a time or many."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import pandas as pd
@@ -18,13 +19,15 @@ from gpfp.core.survey import Survey
 from gpfp.positioning.calibrated import Calibrated
 from gpfp.positioning.error_bars import AtFix, ErrorBars
 from gpfp.positioning.fix_maker import FixMaker
+from gpfp.positioning.fix_record import fix_record
 from gpfp.positioning.fix_table import fix_table, label_columns
 from gpfp.positioning.fixes import Fixes
 from gpfp.positioning.heard import Block, Heard, Matcher
 from gpfp.positioning.likelihoods import Gaussian, papers_likelihood
 from gpfp.positioning.priors import Prior, only, parse_prior
 from gpfp.positioning.tiles import FEWEST_CELLS, SCANS_AT_ONCE, Tiles
-from gpfp.readers import Source, read_scans
+from gpfp.readers import Source, read_scan, read_scans
+from gpfp.readers.one_scan import OneScan
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -74,7 +77,7 @@ class Positioner:
             floor.prior if has_own else only(np.arange(len(floor.cells)) < len(grid.cells))
             for floor, grid in zip(places.floors, radio_map.floors, strict=True)
         ]
-        self._scan_priors = [prior for prior in self.priors if type(prior).of_scans is not Prior.of_scans]
+        self.scan_priors = [prior for prior in self.priors if type(prior).of_scans is not Prior.of_scans]
         grids = enumerate(zip(self.given_priors, radio_map.floors, strict=True))
         self.floor_indices = [number for number, (prior, grid) in grids if prior[: len(grid.cells)].max() > -np.inf]
         if not self.floor_indices:
@@ -84,19 +87,49 @@ class Positioner:
         self._labels = label_columns(radio_map.floor_labels)
         self.fix_maker = FixMaker(places, estimator, self.calibrated)
 
-    def locate(self, scans: Source, **reading: Any) -> pd.DataFrame:
-        """The table of `gpfp.locate`.
+    @overload
+    def locate(self, scans: Mapping[Any, Any] | pd.Series) -> dict[str, Any]: ...
+
+    @overload
+    def locate(self, scans: Source, **reading: Any) -> pd.DataFrame: ...
+
+    def locate(self, scans: Any, **reading: Any) -> Any:
+        """The table of `gpfp.locate`; for one scan, its row as a dict.
 
         Args:
-            scans: A path, a DataFrame or a Survey.
-            **reading: The options of `read_survey`.
+            scans: A path, a DataFrame or a Survey; or one scan, as a dict or a Series of readings in dBm by AP name.
+            **reading: The options of `read_survey`, for a table.
+
+        >>> gpfp.Positioner(radio_map).locate({"ap_1": -61, "ap_2": -74})["aps_used"]
+        2
         """
+        if isinstance(scans, Mapping | pd.Series):
+            if reading:
+                raise InputError(f"one scan is read as the map's survey was, so it takes no {', '.join(reading)}")
+            scan, known, unknown = self.read_one(scans)
+            fix = self._locate_chunk(known) if len(known.ap) else Fixes.empty(1)
+            return self.record(fix, scan, known, unknown, self.add_radii(known, fix))
         survey, known, unknown = self.read(scans, **reading)
-        fixes = self.fixes(known)
-        at_fix = self.error_bars.at_fix(known, fixes)
+        positioner = self.suited_to(survey)
+        fixes = positioner.fixes(known)
+        return self.table(fixes, survey, known, unknown, positioner.add_radii(known, fixes))
+
+    def suited_to(self, scans: Survey) -> "Positioner":
+        """This one, unless the scans may leave out APs that they heard and the map does not expect that."""
+        expected = self.map.conventions.absence_is_silence and self.calibrated
+        return self._for_partial_scans if expected and not scans.conventions.absence_is_silence else self
+
+    @cached_property
+    def _for_partial_scans(self) -> "Positioner":
+        radio_map = replace(self.map, conventions=replace(self.map.conventions, absence_is_silence=False))
+        return Positioner(radio_map, "calibrated", self.fix_maker.estimator, self.priors)
+
+    def add_radii(self, heard: Heard, fixes: Fixes) -> AtFix:
+        """Gives single fixes their radii, and says how the scans agree with the map there."""
+        at_fix = self.error_bars.at_fix(heard, fixes)
         if self.calibrated:
-            fixes.radius[:] = self.error_bars.radius(known, fixes, at_fix)
-        return self.table(fixes, survey, known, unknown, at_fix)
+            fixes.radius[:] = self.error_bars.radius(heard, fixes, at_fix)
+        return at_fix
 
     def posterior(self, scans: Source, **reading: Any) -> "xr.DataArray":
         """Probabilities over (scan, cell), with each cell's x, y, floor and building. NaN for a scan with no fix.
@@ -107,10 +140,10 @@ class Positioner:
         """
         import xarray as xr
 
-        known, (cells, floor_index) = self.read(scans, **reading)[1], self.map.all_cells()
+        (survey, known, _), (cells, floor_index) = self.read(scans, **reading), self.map.all_cells()
         values = np.full((len(known), len(cells)), np.nan, np.float32)
         for rows in self.chunks(known):
-            values[rows] = self.on_cells(self.log_posterior(known.take(rows)), len(rows))
+            values[rows] = self.on_cells(self.suited_to(survey).log_posterior(known.take(rows)), len(rows))
         places = {"x": cells[:, 0], "y": cells[:, 1]} | {
             n: c.to_numpy()[floor_index] for n, c in self.map.floor_labels.items()
         }
@@ -124,12 +157,12 @@ class Positioner:
             scans: A path, a DataFrame or a Survey.
             **reading: The options of `read_survey`.
         """
-        known, labels = self.read(scans, **reading)[1], self.map.floor_labels
+        (survey, known, _), labels = self.read(scans, **reading), self.map.floor_labels
         starts = self.map.cell_starts[:-1]
         values = np.full((len(known), len(starts)), np.nan)
         for rows in self.chunks(known):
             values[rows] = np.add.reduceat(
-                self.on_cells(self.log_posterior(known.take(rows)), len(rows)), starts, axis=1
+                self.on_cells(self.suited_to(survey).log_posterior(known.take(rows)), len(rows)), starts, axis=1
             )
         names = labels.set_index(list(labels.columns)).index if len(labels.columns) else None
         return pd.DataFrame(values, columns=names)
@@ -140,6 +173,18 @@ class Positioner:
         if not may_share_nothing:
             self.matcher.check_shared(survey)
         return survey, *self.matcher.split(survey)
+
+    def read_one(self, scan: Mapping[Any, Any] | pd.Series, time: Any = None) -> tuple[OneScan, Heard, Heard]:
+        """`read` for one scan."""
+        one = read_scan(scan, self.map.conventions, time, self.matcher.numbers)
+        return one, *self.matcher.split_one(one)
+
+    def record(
+        self, fix: Fixes, scan: OneScan, known: Heard, unknown: Heard, at_fix: AtFix | None = None
+    ) -> dict[str, Any]:
+        """`table` for one scan."""
+        doubts = self.error_bars.doubts(known, unknown, fix, at_fix or self.error_bars.at_fix(known, fix))
+        return fix_record(fix, scan, (known, unknown), self.map, int(doubts[0]))
 
     def table(
         self, fixes: Fixes, scans: Survey, known: Heard, unknown: Heard, at_fix: AtFix | None = None
@@ -158,14 +203,22 @@ class Positioner:
             rows = rows[np.lexsort([ap[rows], self.likelihood.home_floor[ap[rows]]])]
         return [rows[start : start + size] for start in range(0, len(rows), size)]
 
-    def log_evidence(self, heard: Heard) -> list[Block]:
-        """The likelihood and the priors that were given. Floors that are ruled out have no block."""
+    def log_likelihood(self, heard: Heard) -> list[Block]:
+        """What each scan of a walk adds: the likelihood, and the priors that depend on the scan."""
         blocks = self.likelihood.blocks(heard, self.floor_indices)
         for floor_index, scans, values in blocks:
+            for prior in self.scan_priors:
+                values += prior.of_scans(self.places, floor_index, heard.take(scans))
+        return blocks
+
+    def log_evidence(self, heard: Heard, likelihood: list[Block] | None = None) -> list[Block]:
+        """With the patterns of APs, and all the priors that were given. Floors that are ruled out have no block."""
+        blocks = []
+        for floor_index, scans, values in likelihood or self.log_likelihood(heard):
+            values = values + self.likelihood.of_patterns(floor_index, heard.take(scans))
             if self.priors:
                 values += self.given_priors[floor_index]
-            for prior in self._scan_priors:
-                values += prior.of_scans(self.places, floor_index, heard.take(scans))
+            blocks.append(Block(floor_index, scans, values))
         return blocks
 
     def log_posterior(self, heard: Heard, evidence: list[Block] | None = None) -> list[Block]:
@@ -194,28 +247,29 @@ class Positioner:
         return sparse.csr_array((np.ones(len(cell)), cell, np.arange(len(cell) + 1)), shape=shape)
 
     def fixes(self, heard: Heard) -> Fixes:
-        tiles = self._tiles
-        fixes, chunks = Fixes.empty(len(heard)), self.chunks(heard, SCANS_AT_ONCE if tiles else 4)
-
-        def locate_chunk(rows: np.ndarray) -> Fixes:
-            if tiles is not None:
-                return self.fix_maker.from_cloud(*tiles.cloud(heard.take(rows), self.fix_maker.depth))
-            evidence = self.log_evidence(part := heard.take(rows))
-            found = self.fix_maker.from_blocks(self.log_posterior(part, evidence), len(rows))
-            if self.calibrated:
-                self.error_bars.look_around(evidence, found)
-            return found
-
-        for rows, part in zip(
-            chunks, with_progress(in_threads(locate_chunk, chunks), "Locating", len(chunks), least=20), strict=True
-        ):
+        fixes, chunks = Fixes.empty(len(heard)), self.chunks(heard, SCANS_AT_ONCE if self._tiles else 4)
+        parts = in_threads(lambda rows: self._locate_chunk(heard.take(rows)), chunks)
+        for rows, part in zip(chunks, with_progress(parts, "Locating", len(chunks), least=20), strict=True):
             fixes.put(rows, part)
+        return fixes
+
+    def _locate_chunk(self, heard: Heard) -> Fixes:
+        if self._tiles is not None:
+            return self.fix_maker.from_cloud(*self._tiles.cloud(heard, self.fix_maker.depth))
+        return self.fixes_from(heard, self.log_likelihood(heard))
+
+    def fixes_from(self, heard: Heard, likelihood: list[Block]) -> Fixes:
+        """Single fixes, from the scans' `log_likelihood`."""
+        evidence = self.log_evidence(heard, likelihood)
+        fixes = self.fix_maker.from_blocks(self.log_posterior(heard, evidence), len(heard))
+        if self.calibrated:
+            self.error_bars.look_around(evidence, fixes)
         return fixes
 
     @cached_property
     def _tiles(self) -> Tiles | None:
         likelihood, prior = self.likelihood, self.given_priors[0]
-        suits = len(self.map.floors) == 1 and len(prior) >= FEWEST_CELLS and not self._scan_priors
+        suits = len(self.map.floors) == 1 and len(prior) >= FEWEST_CELLS and not self.scan_priors
         if suits and isinstance(likelihood, Gaussian) and likelihood.variance:
             return Tiles(likelihood, likelihood.variance, prior)
         return None

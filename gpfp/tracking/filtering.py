@@ -1,79 +1,130 @@
-"""Bayesian filtering and smoothing on a Motion chain."""
+"""Bayesian filtering and smoothing on a Motion chain, over only the nodes that matter."""
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from gpfp.tracking.motion import Motion
+from gpfp.tracking import hops
+from gpfp.tracking.motion import Belief, Interval, Motion
 
-# The smoother keeps this much of the forward pass, and computes the rest again.
-BYTES_KEPT = 2**28
-# The chance, at each scan, that the usual speed changes.
-SPEED_CHANGE = 1e-3
-
-Evidence = Callable[[slice], np.ndarray]
-"""[scans, cells] the likelihoods of a stretch of a walk."""
-
-
-def advance(
-    motion: Motion, belief: np.ndarray, speed: float, seconds: float, likelihood: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """The belief after one more scan, and the probability that it gave that scan."""
-    belief = motion.forward(belief, motion.step(speed, seconds))
-    belief *= likelihood
-    if not (total := float(belief.sum())) > 1e-30:  # the priors allow none of it: start again
-        belief = motion.headings * likelihood
-        return belief / belief.sum(), 1e-30
-    belief /= np.float32(total)
-    belief += np.float32(1e-30)  # smaller numbers are very slow
-    return belief, total
+LEAST_RATIO = 1e-3
+"""A node that is this much less likely than under the prior joins the rest. So all such hold less than this."""
+MOST_NODES = 1400
+"""Beyond this many, the least likely join the rest too."""
+LEAST_LIKELIHOOD = 1e-6
+"""What a scan gives any node, relative to its best, so that one wild scan cannot move a track."""
+JUMP_CHANCES = np.array([1e-5, 0.1, 1.0])
+"""At each scan: of a walk, of visits to places, and of scans that have nothing to do with each other."""
+OF_A_WALK = np.array([1, 1e-3, 1e-3]) / 1.002
+"""The prior of those three, if the scans have a time or a walker's name."""
+OF_ANY_SCANS = np.full(3, 1 / 3)
+"""And if they have neither."""
 
 
+class Likelihood(NamedTuple):
+    """A scan's, relative to the best. It is the least at all other nodes."""
+
+    nodes: np.ndarray
+    values: np.ndarray
+
+
+class Context(NamedTuple):
+    """What a walk's other scans say about one scan."""
+
+    nodes: np.ndarray
+    ratios: np.ndarray
+    """[nodes] as in Belief, but for all modes together."""
+    rest: float
+    modes: np.ndarray
+    """[modes] probabilities."""
+
+
+@dataclass
 class Filter:
-    """One chain for each usual speed, weighted by how well it has foreseen the scans. Its memory is constant."""
+    """One pass along a walk, in either direction."""
 
-    def __init__(self, motion: Motion, speeds: Sequence[float], prior: np.ndarray) -> None:
-        self.motion, self.speeds, self.prior = motion, speeds, prior / prior.sum()
-        self.beliefs, self.weights = [motion.anywhere() for _ in speeds], self.prior
-        self.log_evidence = np.zeros(len(speeds))
+    motion: Motion
+    belief: Belief
+    kinds: np.ndarray = field(default_factory=OF_A_WALK.copy)
+    """The probability of each of JUMP_CHANCES."""
+    novelty: float = math.inf
+    """How far the walker has come, in distance and in time, from the last scan's errors."""
 
-    def update(self, seconds: float, likelihood: np.ndarray) -> np.ndarray:
-        """[cells] the posterior after a scan that came `seconds` after the last."""
-        chains = zip(self.beliefs, self.speeds, strict=True)
-        beliefs, totals = zip(*(advance(self.motion, *chain, seconds, likelihood) for chain in chains), strict=True)
-        self.log_evidence += np.log(totals)
-        weights = ((1 - SPEED_CHANGE) * self.weights + SPEED_CHANGE * self.prior) * totals
-        self.beliefs, self.weights = list(beliefs), weights / weights.sum()
-        return self.weights.astype(np.float32) @ np.array([belief.sum(axis=0) for belief in beliefs])
+    def advance(self, interval: Interval) -> None:
+        tuning = self.motion.tuning
+        self.belief, metres = self.motion.move(self.belief, interval, self.jump)
+        self.novelty += metres / (tuning.errors_to_forget * self.motion.lattice.usual_error)
+        self.novelty += abs(interval.seconds) / tuning.seconds_to_forget
+
+    @property
+    def jump(self) -> float:
+        """The chance that the next scan has nothing to do with the last."""
+        return float(self.kinds @ JUMP_CHANCES)
+
+    @property
+    def worth(self) -> float:
+        """The power on the next scan's likelihood.
+
+        Among errors with the correlation r = exp(-2 novelty) from one to the next, a measurement has the weight
+        (1 - r) / (1 + r). A walker who may be anywhere shares no error with the last scan.
+        """
+        return 1 - (1 - math.tanh(self.novelty)) * (1 - self.belief.rest)
+
+    def absorb(self, likelihood: Likelihood | None, whole: bool = False) -> None:
+        """Take in a scan, or its absence. It is `whole` if it was weighed on all the floors that it may be on."""
+        if likelihood is None:
+            nodes = self.belief.nodes
+            self.belief = weighed(self.motion, self.belief, Likelihood(nodes, np.ones(len(nodes))), elsewhere=1)[0]
+            return
+        self.belief, foreseen = weighed(self.motion, self.belief, likelihood, LEAST_LIKELIHOOD)
+        if whole and self.novelty < math.inf:
+            # How well each kind of walk foresaw the scan, from how well their mixture and the prior did.
+            alone = self.motion.node_prior[likelihood.nodes] @ likelihood.values + LEAST_LIKELIHOOD
+            jump = min(self.jump, 1 - 1e-6)
+            kinds = self.kinds * (
+                JUMP_CHANCES * alone + (1 - JUMP_CHANCES) * max(foreseen - jump * alone, 0) / (1 - jump)
+            )
+            self.kinds = (1 - OF_A_WALK[-1]) * kinds / kinds.sum() + OF_A_WALK[-1] * OF_A_WALK
+        self.novelty = 0.0
 
 
-def smooth(motion: Motion, speed: float, seconds: np.ndarray, evidence: Evidence) -> Iterator[tuple[slice, np.ndarray]]:
-    """Forward-backward: stretches of a walk, the last first, with their posteriors [scans, cells] given all scans.
+def weighed(motion: Motion, belief: Belief, likelihood: Likelihood, elsewhere: float) -> tuple[Belief, float]:
+    """Bayes's rule: the belief after a scan, cut to the nodes that matter, and the probability it gave that scan."""
+    nodes, prior = likelihood.nodes, motion.node_prior[likelihood.nodes]
+    columns, marginal = _columns(motion, belief.nodes, nodes), motion.mode_prior @ belief.ratios
+    before = np.append(marginal, np.float32(0))[columns] + np.float64(belief.rest)
+    after = before * likelihood.values
+    unweighed = max(marginal @ motion.node_prior[belief.nodes] + belief.rest - before @ prior, 0) * elsewhere
+    total = after @ prior + unweighed
+    after /= total
+    kept = np.flatnonzero((after > LEAST_RATIO) & (prior > 0))
+    if len(kept) > MOST_NODES:
+        kept = np.sort(kept[np.argpartition(after[kept], -MOST_NODES)[-MOST_NODES:]])
+    # What is cut is spread over all that is cut. It underlies the kept nodes as well, so they give up as much.
+    after, prior = after[kept], prior[kept]
+    rest = min(max(1 - after @ prior, 0) / max(1 - prior.sum(), 1e-9), after.min(initial=1))
+    factors = ((after - rest) / before[kept]).astype(np.float32)
+    return Belief(nodes[kept], hops.rescaled(belief.ratios, columns[kept], belief.rest, factors), float(rest)), total
 
-    `seconds` is each scan's time since the one before.
-    """
-    count, belief = len(seconds), motion.anywhere()
-    length = max(BYTES_KEPT // belief.nbytes, math.isqrt(count))
-    stretches = [slice(start, min(start + length, count)) for start in range(0, count, length)]
 
-    def forward(belief: np.ndarray, stretch: slice, likelihoods: np.ndarray) -> Iterator[np.ndarray]:
-        for interval, likelihood in zip(seconds[stretch], likelihoods, strict=True):
-            belief = advance(motion, belief, speed, interval, likelihood)[0]
-            yield belief
+def context(motion: Motion, earlier: Belief, later: Belief | None = None) -> Context:
+    """From the belief that earlier scans give, times the one that later scans give, over the prior."""
+    nodes, ratios, rest = earlier
+    if later is not None:
+        columns = _columns(motion, later.nodes, nodes)
+        others = np.flatnonzero(_columns(motion, nodes, later.nodes) < 0)
+        of_later = hops.rescaled(later.ratios, columns, 0.0, np.ones(len(nodes), np.float32)).astype(float)
+        ratios = np.hstack([ratios * (of_later + later.rest) + rest * of_later, rest * later.ratios[:, others]])
+        nodes, rest = np.append(nodes, later.nodes[others]), rest * later.rest
+    modes = motion.modes(Belief(nodes, ratios, rest))
+    total = float(modes.sum())
+    return Context(nodes, motion.mode_prior @ ratios / total, rest / total, modes / total)
 
-    checkpoints = [belief]
-    for stretch in stretches[:-1]:
-        checkpoints.append(deque(forward(checkpoints[-1], stretch, evidence(stretch)), maxlen=1)[0])
-    future = np.ones_like(belief)
-    for stretch in reversed(stretches):
-        likelihoods = evidence(stretch)
-        beliefs = list(forward(checkpoints.pop(), stretch, likelihoods))
-        posteriors = np.empty_like(likelihoods)
-        for scan in reversed(range(len(likelihoods))):
-            posteriors[scan] = np.einsum("hc,hc->c", beliefs.pop(), future, dtype=float) * (likelihoods[scan] > 0)
-            future = motion.backward(future * likelihoods[scan], motion.step(speed, seconds[stretch][scan]))
-            future /= future.max()
-            future += np.float32(1e-20)
-        yield stretch, posteriors / posteriors.sum(axis=1, keepdims=True)
+
+def _columns(motion: Motion, nodes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each wanted node is among `nodes`, or -1."""
+    column = np.zeros(len(motion.node_prior), np.int32)
+    column[nodes] = np.arange(1, len(nodes) + 1)
+    return column[wanted] - 1

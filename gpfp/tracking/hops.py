@@ -1,13 +1,12 @@
-"""The compiled loops of a move. Numba is slow to import, so this module is loaded only when something is tracked.
+"""The compiled loops of the filter.
 
 They work on ratios: a state's probability over its prior. By Metropolis's rule, a hop then mixes each state's ratio
 with that of the state behind it.
 """
 
-import numba
 import numpy as np
 
-compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+from gpfp.core.compiling import compiled
 
 
 @compiled
@@ -81,7 +80,7 @@ def diffuse(ratios: np.ndarray, variances: np.ndarray, near: np.ndarray, accepte
     count = near.shape[1]
     own = np.zeros(count + 1, np.float32)
     for mode in range(len(variances)):
-        repeats = int(np.ceil(2 * variances[mode]))
+        repeats = int(np.ceil(1.5 * variances[mode]))  # a third stays put, or every other node would be left empty
         for _ in range(repeats):
             chance = np.float32(variances[mode] / repeats / 2)
             for node in range(count):
@@ -90,3 +89,14 @@ def diffuse(ratios: np.ndarray, variances: np.ndarray, near: np.ndarray, accepte
                 flow = accepted[way, node] * (own[near[way, node]] - own[node])
                 flow += accepted[way + 1, node] * (own[near[way + 1, node]] - own[node])
                 ratios[mode, node] = own[node] + chance * flow
+
+
+@compiled
+def rescaled(ratios: np.ndarray, columns: np.ndarray, rest: float, factors: np.ndarray) -> np.ndarray:
+    """[modes, columns] these columns of `ratios`, plus `rest`, times their `factors`. The column -1 is all zeros."""
+    result = np.empty((len(ratios), len(columns)), np.float32)
+    for mode in range(len(ratios)):
+        for place, column in enumerate(columns):
+            # Numbers near the smallest float are very slow.
+            result[mode, place] = ((ratios[mode, column] if column >= 0 else 0) + rest) * factors[place] + 1e-20
+    return result

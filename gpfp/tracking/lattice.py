@@ -25,10 +25,13 @@ class Lattice:
 
     def __init__(self, positioner: Positioner) -> None:
         radio_map = positioner.map
-        usual_error = radio_map.calibration.held_out.get("median_error", 0)
+        self.usual_error = radio_map.usual_error
         has_walls = any(floor.plan for floor in radio_map.floors)
-        import os
-        stride = 1 if has_walls else max(1, round(usual_error / float(os.environ.get("NE",NODES_AN_ERROR)) / radio_map.cell))
+        stride = (
+            1
+            if has_walls or not radio_map.calibration.held_out
+            else max(1, round(self.usual_error / NODES_AN_ERROR / radio_map.cell))
+        )
         self.pitch = stride * np.array(radio_map.pitch)
         """[2] metres from node to node, along x and y."""
         self.place_priors = [
@@ -38,7 +41,7 @@ class Lattice:
         self.node_of_place: list[np.ndarray] = []
         """For each floor, [places] counted from the floor's first node."""
         self.place_shares: list[np.ndarray] = []
-        """For each floor, [places] each one's share of its node's prior."""
+        """For each floor, [places] each one's share in its node's likelihood."""
         corner, centres, priors = radio_map.all_cells()[0].min(axis=0), [], []
         best = max(prior.max() for prior in self.place_priors)
         for floor, places, log_prior in zip(radio_map.floors, positioner.places.floors, self.place_priors, strict=True):
@@ -49,6 +52,7 @@ class Lattice:
             priors.append(np.bincount(node, weight[: len(node)]))
             node = np.append(node, node[KDTree(floor.cells).query(places.cells[len(node) :])[1]])
             self.node_of_place.append(node)
+            weight[places.area == 0] = 0
             self.place_shares.append((weight / (np.bincount(node, weight)[node] + 1e-300)).astype(np.float32))
         self.starts = np.cumsum([0, *map(len, centres)])
         """[floors + 1] each floor's first node."""
@@ -67,9 +71,17 @@ class Lattice:
         for lower, upper in _storeys([floor.label for floor in radio_map.floors]):
             here, there = _matches(trees[lower].data, trees[upper])
             self._join(self.starts[lower] + here, self.starts[upper] + there, UP)
-        ahead = np.where(self.neighbours >= 0, self.prior[self.neighbours], 0)
-        self.acceptance = np.minimum(ahead / (self.prior[:, None] + 1e-300), 1).astype(np.float32)
-        """[N, 6] the chance that a hop is made, by Metropolis's rule. So walking leaves the prior as it is."""
+
+    def acceptance(self, prior: np.ndarray) -> np.ndarray:
+        """[N, 6] the chance that a hop is made, by Metropolis's rule. With it, walking leaves `prior` as it is."""
+        ahead = np.where(self.neighbours >= 0, prior[self.neighbours], 0)
+        return np.minimum(ahead / (prior[:, None] + 1e-300), 1).astype(np.float32)
+
+    def nodes_on(self, floor_index: int) -> np.ndarray:
+        return np.arange(*self.starts[floor_index : floor_index + 2], dtype=np.int32)
+
+    def floors_of(self, nodes: np.ndarray) -> np.ndarray:
+        return self.starts.searchsorted(nodes, "right") - 1
 
     def _join(self, here: np.ndarray, there: np.ndarray, way: int) -> None:
         allowed = (self.prior[here] > 0) & (self.prior[there] > 0)

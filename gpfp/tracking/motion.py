@@ -1,139 +1,175 @@
-"""How a walker or a robot moves over a map's cells: a Markov chain on (heading, cell).
+"""How a walker or a robot moves over a lattice: a Markov chain on (mode, node).
 
-It stands, or heads one of eight ways. Moving, it hops to the next cell, or turns back at a wall or at the map's edge.
-Now and then it turns, stops or starts; rarely it changes floor, or jumps anywhere, which is how a track recovers.
+A mode is a usual speed and one of eight headings, or standing. With odometry, a mode may instead be a scale and a
+heading offset by which the steps are right. A hop towards less likely ground is made with the ratio of the two
+priors as its chance, and otherwise the walker glances off, as it always does at a wall. So the prior is the chain's
+stationary distribution, and counts once however long a walk is. It also makes the chain reversible: the smoother's
+backward pass is the filter, run on the walk in reverse.
 """
 
 import math
 from functools import lru_cache
-from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import expm
-from scipy.spatial import KDTree
+from scipy.linalg import block_diag
 
-from gpfp.core.floor_map import FloorMap
-from gpfp.core.radio_map import RadioMap
+from gpfp.core.walking import OdometryCalibration, WalkTuning
+from gpfp.tracking import hops
+from gpfp.tracking.lattice import EAST, NORTH, UP, Lattice
 
-WAYS = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
-STANDING = len(WAYS)
-# A hop's chance stays below 1, which stands for the unevenness of a pace.
-LARGEST_HOP_CHANCE = 0.6
-# Farther than this many hops, what is left of the way is a chance of being anywhere.
-MOST_HOPS = 48
+HEADINGS = np.append(np.exp(0.25j * np.pi * np.arange(8)).round(12), 0)
+"""As complex numbers, x + iy, like all displacements here. The last is standing."""
+MIRRORS = np.array([[4, 3, 2, 1, 0, 7, 6, 5, 8], [0, 7, 6, 5, 4, 3, 2, 1, 8]])
+"""Each heading with x reversed, and with y reversed."""
+INDOOR_PITCH = 10.0
+"""A lattice coarser than this, in metres, is outdoors or not in metres at all, and gets faster speeds."""
+LOG_SCALES, OFFSETS = np.linspace(-0.4, 0.4, 7), np.linspace(-np.pi, np.pi, 30, endpoint=False)
+"""The odometry's modes, around its calibration."""
+SCALE_SD = LOG_SCALES[1] - LOG_SCALES[0]
+# Budgets: an interval is cut into legs of about these seconds, up to so many, with so many hops in all.
+LEG_SECONDS, MOST_LEGS, MOST_HOPS = 2.5, 16, 64
+NOTABLE_SHARE = 1e-3
+"""The nodes that a move takes in are those that modes with this much probability can reach."""
 
 
-class Step(NamedTuple):
-    """The move over one interval between scans."""
+class Belief(NamedTuple):
+    """A state's probability is its prior times the sum of `rest` and its ratio, which is 0 at all but a few nodes."""
 
-    hops: int
-    turn: np.ndarray
-    """[9, 9] from heading (column) to heading (row), before each hop."""
-    hop_chance: np.ndarray
-    """[9, 1]"""
-    stairs_chance: float
-    jump_chance: float
+    nodes: np.ndarray
+    """[n] int32"""
+    ratios: np.ndarray
+    """[modes, n] float32"""
+    rest: float
+    """The probability of being anywhere."""
+
+
+class Interval(NamedTuple):
+    """From one scan to the next. Backwards in time, `seconds` is negative."""
+
+    seconds: float
+    start: complex = 0
+    """The sum of all odometry, as the interval begins."""
+    end: complex = 0
+
+
+def speeds_to_try(lattice: Lattice, tuning: WalkTuning, surveyed: float | None) -> tuple[np.ndarray, np.ndarray]:
+    """In m/s, with their prior odds."""
+    powers = np.arange(6) if lattice.pitch.min() > INDOOR_PITCH else np.arange(-2, 2)
+    speeds, odds = tuning.walking_speed * 3.0**powers, np.where(powers < powers[-1], 1, 1 / tuning.speed_odds)
+    if surveyed:
+        nearest = np.abs(np.log(speeds / surveyed)).argmin()
+        speeds[nearest], odds[nearest] = surveyed, tuning.speed_odds
+    return speeds, odds
 
 
 class Motion:
-    """Beliefs are float32 [9, all cells of all floors]."""
-
-    def __init__(self, radio_map: RadioMap) -> None:
-        self.tuning = tuning = radio_map.tuning.walk
-        self.offsets = WAYS * radio_map.pitch
-        self.cell = min(radio_map.pitch)
-        self.starts = radio_map.cell_starts
-        count = self.starts[-1]
-        floors = zip(radio_map.floors, self.starts[:-1], strict=True)
-        ahead = np.hstack(
-            [np.where((n := _neighbours(floor, self.offsets)) < 0, -1, n + start) for floor, start in floors]
-        )
-        way, here = np.arange(len(WAYS))[:, None], np.arange(count)
-        moved = np.where(ahead >= 0, way * count + ahead, (way + 4) % 8 * count + here)
-        self.target = np.append(moved, STANDING * count + here)
-        """Where a hop takes each state. It is a permutation, so no place collects more than its share."""
-        self.source = np.argsort(self.target)
-        self.stairs = _stairs(radio_map, self.starts)
-        standing = tuning.metres_to_start / (tuning.metres_to_start + tuning.metres_to_stop)
-        self.headings = np.array([[(1 - standing) / 8]] * 8 + [[standing]], np.float32)
+    def __init__(
+        self,
+        lattice: Lattice,
+        tuning: WalkTuning,
+        speeds: np.ndarray,
+        odds: np.ndarray,
+        odometry: OdometryCalibration | None = None,
+    ) -> None:
+        self.lattice, self.tuning, count = lattice, tuning, len(HEADINGS)
+        self.velocities = np.outer(speeds, HEADINGS).ravel()
+        self.gains = np.zeros(len(self.velocities), complex)
+        """[modes] the factor from the odometry's displacements to the walker's."""
+        self.mirrors = np.hstack([MIRRORS + count * number for number in range(len(speeds))])
+        prior = np.repeat(odds / odds.sum() / count, count)
         # On a wide map, such as outdoors, paths are straight for longer.
-        self.stretch = max(1.0, self.cell / 2)
-        self.step = lru_cache(maxsize=1024)(self._step)
+        metres_to_turn = max(tuning.metres_to_turn, 3 * lattice.pitch.min())
+        flows = np.kron(np.diag(prior[::count] * speeds / metres_to_turn), np.full((count, count), 1 / count))
+        self.node_prior = lattice.prior
+        if odometry is not None:
+            gains, gain_prior, drift = _odometry_modes(odometry)
+            doubt = 1 - math.sqrt(max(odometry.agreement, 0.1))  # that the odometry is of any use
+            flows = block_diag(doubt * flows, (1 - doubt) * drift / tuning.seconds_to_change)
+            prior = np.append(doubt * prior, (1 - doubt) * gain_prior)
+            self.velocities, self.gains = np.append(self.velocities, 0 * gains), np.append(self.gains, gains)
+            self.mirrors = np.hstack([self.mirrors, np.full((2, len(gains)), -1)])
+            # Steps that were made were not turned back by a prior, but only by walls.
+            self.node_prior = (lattice.prior > 0) / np.count_nonzero(lattice.prior)
+        self.acceptance, self.mode_prior = lattice.acceptance(self.node_prior), prior.astype(np.float32)
+        self.speeds = np.abs(self.velocities)
+        self._hops_a_second = self._in_hops(self.velocities)
+        # Flows between modes are symmetric, so the rates have real eigenvalues.
+        flows += np.outer(prior, prior) / tuning.seconds_to_change
+        self._roots = np.sqrt(prior)
+        self._rates = np.linalg.eigh((flows - np.diag(flows.sum(axis=1))) / np.outer(self._roots, self._roots))
+        self.turn = lru_cache(maxsize=64)(self._turn)
 
-    def anywhere(self) -> np.ndarray:
-        return np.repeat(self.headings / np.float32(self.starts[-1]), self.starts[-1], axis=1)
+    def _turn(self, seconds: float) -> np.ndarray:
+        """[to, from] the change of modes, on ratios."""
+        rates, vectors = self._rates
+        matrix = (vectors * np.exp(np.minimum(rates, 0) * seconds)) @ vectors.T * self._roots / self._roots[:, None]
+        return np.maximum(matrix, 1e-12).astype(np.float32)
 
-    def _step(self, speed: float, seconds: float) -> Step:
-        tuning, reach = self.tuning, MOST_HOPS * LARGEST_HOP_CHANCE * self.cell
-        metres = min(speed * seconds, reach)
-        hops = math.ceil(metres / self.cell / LARGEST_HOP_CHANCE)
-        ring = np.roll(np.eye(8), 1, axis=0)
-        rates = np.zeros((9, 9))
-        rates[:8, :8] = (ring + ring.T) / 2 / tuning.metres_to_veer + 1 / 8 / tuning.metres_to_turn
-        rates[STANDING, :8], rates[:8, STANDING] = 1 / tuning.metres_to_stop, 1 / 8 / tuning.metres_to_start
-        rates -= np.diag(rates.sum(axis=0))
-        each = metres / max(hops, 1)
-        chance = np.append(each / np.hypot(*self.offsets.T), 0)[:, None]
-        jump = -math.expm1(-seconds / tuning.seconds_to_jump - max(speed * seconds / reach - 1, 0))
-        stairs = -math.expm1(-seconds / tuning.seconds_to_change_floor) * (self.stairs is not None)
-        turn = expm(rates * each / self.stretch).astype(np.float32)
-        return Step(hops, turn, chance.astype(np.float32), stairs * (1 - jump), jump)
+    def _in_hops(self, displacements: np.ndarray) -> np.ndarray:
+        """[2, modes]"""
+        return np.array([displacements.real, displacements.imag]) / self.lattice.pitch[:, None]
 
-    def forward(self, belief: np.ndarray, step: Step) -> np.ndarray:
-        """The belief one interval later."""
-        for _ in range(step.hops):
-            belief = step.turn @ belief
-            belief += (belief * step.hop_chance).take(self.source).reshape(belief.shape) - belief * step.hop_chance
-        place = belief.sum(axis=0)
-        fresh = np.float32(step.jump_chance * place.mean())
-        if self.stairs is not None:
-            fresh = fresh + np.float32(step.stairs_chance) * (self.stairs @ place)
-        return belief * np.float32(1 - step.stairs_chance - step.jump_chance) + self.headings * fresh
+    def anywhere(self) -> Belief:
+        return Belief(np.zeros(0, np.int32), np.zeros((len(self.mode_prior), 0), np.float32), 1.0)
 
-    def backward(self, future: np.ndarray, step: Step) -> np.ndarray:
-        """The transpose of `forward`: how well each state explains what came one interval later."""
-        place = self.headings[:, 0] @ future
-        fresh = np.float32(step.jump_chance * place.mean())
-        if self.stairs is not None:
-            fresh = fresh + np.float32(step.stairs_chance) * (place @ self.stairs)
-        future = future * np.float32(1 - step.stairs_chance - step.jump_chance) + fresh
-        for _ in range(step.hops):
-            future += step.hop_chance * (future.take(self.target).reshape(future.shape) - future)
-            future = step.turn.T @ future
-        return future
+    def modes(self, belief: Belief) -> np.ndarray:
+        """[modes] probabilities."""
+        return self.mode_prior * (belief.ratios @ self.node_prior[belief.nodes].astype(np.float32) + belief.rest)
+
+    def move(self, belief: Belief, interval: Interval, jump: float) -> tuple[Belief, float]:
+        """The belief after an interval and a `jump` to anywhere with this chance; and the metres expected."""
+        seconds, odometry = abs(interval.seconds), abs(interval.end - interval.start)
+        modes, lengths = self.modes(belief), self._hops_a_second * interval.seconds
+        metres, variances = float(modes @ self.speeds) * seconds, None
+        if odometry:
+            # Rounding the sums and not the steps keeps the lattice's grain from piling up.
+            start, end = (np.round(self._in_hops(self.gains * total)) for total in interval[1:])
+            lengths += end - start
+            metres += float(modes @ np.abs(self.gains)) * odometry
+            variances = (self.gains != 0) * self.tuning.odometry_noise * odometry / self.lattice.pitch[:, None] ** 2
+        # What is left of a way that is too long to follow is a chance of being anywhere.
+        stay = (1 - jump) * math.exp(-max(metres / self.lattice.pitch.min() / MOST_HOPS - 1, 0))
+        if not len(belief.nodes) or stay < 1e-6:
+            return self.anywhere(), metres
+        legs = min(max(1, round(seconds / LEG_SECONDS)), MOST_LEGS)
+        lengths = np.minimum(np.maximum(lengths, -MOST_HOPS), MOST_HOPS) / legs
+        depth = legs * int(np.ceil(np.abs(lengths)).sum(axis=0)[modes >= NOTABLE_SHARE].max()) + bool(odometry)
+        nodes, near, accepted = hops.surroundings(belief.nodes, depth, self.lattice.neighbours, self.acceptance)
+        ratios = np.zeros((len(modes), len(nodes) + 1), np.float32)
+        np.multiply(belief.ratios, np.float32(stay), out=ratios[:, : len(belief.nodes)])
+        # To two digits, so that the turns of nearly equal intervals are worked out once.
+        turn, forwards = self.turn(float(f"{seconds / legs:.2g}")), interval.seconds >= 0
+        stairs = np.full(len(modes), -math.expm1(-seconds / legs / self.tuning.seconds_to_change) / 2)
+        for _ in range(legs):
+            ratios = turn @ ratios if forwards else ratios
+            for way in (EAST, NORTH, UP)[:: 1 if forwards else -1]:
+                if way != UP:
+                    hops.shift(ratios, lengths[way // 2], self.mirrors[way // 2], near, accepted, way)
+                    if variances is not None:
+                        hops.diffuse(ratios, np.minimum(variances[way // 2], MOST_HOPS) / legs, near, accepted, way)
+                elif len(self.lattice.starts) > 2:
+                    hops.diffuse(ratios, stairs, near, accepted, UP)
+            ratios = ratios if forwards else turn @ ratios
+        return Belief(nodes, ratios[:, :-1], 1 - stay * (1 - belief.rest)), metres
+
+    def blurred(self, nodes: np.ndarray, values: np.ndarray, metres: float) -> np.ndarray:
+        """Values at these nodes, spread with this standard deviation but not through walls."""
+        around, near, accepted = hops.surroundings(nodes, 0, self.lattice.neighbours, self.acceptance)
+        image = np.zeros((1, len(around) + 1), np.float32)
+        image[0, : len(nodes)] = values
+        for way, pitch in zip((EAST, NORTH), self.lattice.pitch, strict=True):
+            hops.diffuse(image, np.array([(metres / pitch) ** 2]), near, accepted, way)
+        return image[0, : len(nodes)]
 
 
-def _neighbours(floor: FloorMap, offsets: np.ndarray) -> np.ndarray:
-    """[8, C] the next cell each way, or -1 if there is none or a wall is between."""
-    tree, ahead = KDTree(floor.cells), np.full((8, len(floor.cells)), -1)
-    cell = min(offsets[1])
-    for way, offset in enumerate(offsets[:4]):
-        there = tree.query(floor.cells + offset, distance_upper_bound=cell / 4)[1]
-        here = np.flatnonzero(there < len(floor.cells))
-        here = here[np.unique(there[here], return_index=True)[1]]
-        if floor.plan is not None:
-            for share in np.linspace(0, 1, int(3 * cell / floor.plan.resolution) + 3)[1:-1]:
-                here = here[floor.plan.is_free(floor.cells[here] + share * offset)]
-        ahead[way, here], ahead[way + 4, there[here]] = there[here], here
-    return ahead
-
-
-def _stairs(radio_map: RadioMap, starts: np.ndarray) -> sparse.csr_array | None:
-    """[cells, cells] from each cell (column), in equal shares, to the nearest on the floors above and below."""
-    floors, to, origin = radio_map.floors, [], []
-    # Names such as B1 and G do not sort by height, so then any floor may adjoin any other.
-    named = any(isinstance(floor.label.get("floor"), str) for floor in floors)
-    for lower, upper in combinations(range(len(floors)), 2) if named else pairwise(range(len(floors))):
-        if floors[lower].label.get("building") == floors[upper].label.get("building"):
-            for here, there in ((lower, upper), (upper, lower)):
-                to.append(starts[there] + KDTree(floors[there].cells).query(floors[here].cells)[1])
-                origin.append(np.arange(starts[here], starts[here + 1]))
-    if not to:
-        return None
-    alone = np.setdiff1d(np.arange(starts[-1]), np.concatenate(origin))
-    rows, columns = np.concatenate([*to, alone]), np.concatenate([*origin, alone])
-    return sparse.csr_array(
-        ((1 / np.bincount(columns)[columns]).astype(np.float32), (rows, columns)), shape=(starts[-1],) * 2
-    )
+def _odometry_modes(calibration: OdometryCalibration) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Their gains and prior, and the flows by which a gain drifts to the next."""
+    log_scale, offset = (axis.ravel() for axis in np.meshgrid(LOG_SCALES, OFFSETS))
+    gains = calibration.scale * np.exp(log_scale + 1j * (calibration.heading + offset))
+    # Student's t with two degrees of freedom, since another walk may have another phone or another frame.
+    heading_variance = (1 / max(calibration.agreement, 0.01) ** 2 - 1) / 4
+    prior = (1 + log_scale**2 / SCALE_SD**2 / 2 + offset**2 / heading_variance / 2) ** -2
+    prior /= prior.sum()
+    beside = np.abs(np.log(gains[:, None] / gains)) < 1.01 * (OFFSETS[1] - OFFSETS[0])
+    return gains, prior, beside * np.minimum.outer(prior, prior)

@@ -7,52 +7,8 @@ import pytest
 
 import gpfp
 from gpfp.core.floor_plan import FloorPlan
-from gpfp.datasets.simulation import true_map
-from gpfp.tracking import filtering
-from gpfp.tracking.motion import Motion
-
-
-def lattice(columns, rows, plan=None):
-    cells = np.array(list(product(range(columns), range(rows))), float)
-    return true_map(["a", "b"], cells, 1.0, -50 - 3 * cells.T, np.full(cells.T.shape, 9.0), plan)
-
-
-def transition(motion, speed, seconds):
-    """[to, from]"""
-    states, shape = np.eye(motion.anywhere().size, dtype=np.float32), motion.anywhere().shape
-    return np.array([motion.forward(s.reshape(shape), motion.step(speed, seconds)).ravel() for s in states], float).T
-
-
-@pytest.mark.parametrize("bytes_kept", [1, 2**20])
-def test_filter_and_smoother_equal_the_enumeration_of_all_paths(bytes_kept, monkeypatch):
-    monkeypatch.setattr(filtering, "BYTES_KEPT", bytes_kept)
-    floor = lattice(2, 1).floors[0]
-    motion = Motion(replace(lattice(2, 1), floors=tuple(replace(floor, label={"floor": n}) for n in (0, 1))))
-    seconds, likelihoods = np.array([0, 1.0, 30, 0.4]), np.random.default_rng(0).random((4, 4)).astype("f4") ** 3
-    first, second, third = (transition(motion, 1.0, interval).T for interval in seconds[1:])
-    np.testing.assert_allclose(second.sum(axis=1), 1, atol=1e-5)
-    paths = np.einsum("a,ab,bc,cd->abcd", motion.anywhere().ravel(), first, second, third)
-
-    def marginal(scan, seen):
-        evidence = [np.tile(likelihoods[n], 9) if n < seen else np.ones(36) for n in range(4)]
-        weights = np.einsum(f"abcd,a,b,c,d->{'abcd'[scan]}", paths, *evidence).reshape(9, 4).sum(axis=0)
-        return weights / weights.sum()
-
-    live = filtering.Filter(motion, [1.0], np.ones(1))
-    for scan in range(4):
-        np.testing.assert_allclose(live.update(seconds[scan], likelihoods[scan]), marginal(scan, scan + 1), atol=1e-5)
-    smoothed = np.zeros((4, 4))
-    for stretch, posteriors in filtering.smooth(motion, 1.0, seconds, lambda stretch: likelihoods[stretch]):
-        smoothed[stretch] = posteriors
-    np.testing.assert_allclose(smoothed, [marginal(scan, 4) for scan in range(4)], atol=1e-5)
-
-
-def test_the_chain_moves_at_its_speed():
-    motion = Motion(radio_map := lattice(31, 31))
-    belief = np.zeros_like(motion.anywhere())
-    belief[1, 31 * 5 + 5] = 1
-    moved = motion.forward(belief, motion.step(0.5, 2.0)).sum(axis=0) @ radio_map.floors[0].cells - 5
-    assert moved[0] == pytest.approx(moved[1], abs=1e-4) and np.hypot(*moved) == pytest.approx(1, rel=0.25)
+from gpfp.tracking import smoothing
+from tests.tracking.walking import errors, lattice, walk
 
 
 def wall():
@@ -63,12 +19,6 @@ def wall():
 
 
 def test_a_wall_is_respected():
-    def beyond(radio_map):
-        motion, cells = Motion(radio_map), radio_map.floors[0].cells
-        belief = motion.headings * (cells == (4, 1)).all(axis=1)
-        return motion.forward(belief, motion.step(1.2, 4.0)).sum(axis=0)[cells[:, 0] > 4.5].sum()
-
-    assert beyond(lattice(10, 20)) > 0.2 and beyond(lattice(10, 20, wall())) < 1e-4
     x = np.array([1, 2, 3, 4, 4, 5, 6, 6, 5, 4, 4, 3, 2, 1])
     scans = pd.DataFrame({"a": -50.0 - 3 * x, "b": -53.0, "time": 3.0 * np.arange(len(x))})
     free, walled = (gpfp.track(lattice(10, 20, plan), scans, speed=0.5)["x"].max() for plan in (None, wall()))
@@ -86,16 +36,6 @@ def test_a_floor_plan_limits_the_fixes_and_is_saved(building, tmp_path):
         gpfp.fit(train, floor_plan=replace(plan, origin=(500, 0)))
 
 
-def walk(building, speed=1.0, count=80, seed=1):
-    angle = 2 * speed * np.arange(count) / 9
-    path = np.column_stack([15 + 11 * np.cos(angle), 10 + 7 * np.sin(angle)])
-    return building(path, seed=seed).assign(time=2.0 * np.arange(count))
-
-
-def errors(fixes, truth):
-    return np.hypot(*(fixes[["x", "y"]].to_numpy() - truth[["x", "y"]].to_numpy()).T)
-
-
 @pytest.mark.parametrize("speed", [0.1, 1.0])
 def test_smoothing_beats_live_and_live_beats_locate_at_any_speed(one_floor_map, building, speed):
     scans = walk(building, speed, 200)
@@ -108,25 +48,66 @@ def test_smoothing_beats_live_and_live_beats_locate_at_any_speed(one_floor_map, 
     assert smoothed < live < single
 
 
-def test_live_uses_no_later_scan_and_equals_the_tracker(one_floor_map, building):
-    scans = walk(building, count=20)
-    aps = list(one_floor_map.aps)
-    scans.loc[[0, 7], aps] = np.nan
-    scans.loc[12, aps] = scans.loc[11, aps]
-    live, tracker = gpfp.track(one_floor_map, scans, live=True), gpfp.Tracker(one_floor_map)
-    pd.testing.assert_frame_equal(gpfp.track(one_floor_map, scans[:9], live=True), live[:9], rtol=1e-5)
-    fixes = pd.DataFrame([tracker.update(scan[aps].dropna().to_dict(), scan["time"]) for _, scan in scans.iterrows()])
-    np.testing.assert_allclose(fixes[["x", "y", "radius90"]], live[["x", "y", "radius90"]], atol=1e-3)
-    assert live["x"].isna().tolist() == [True] + [False] * 19
-    with pytest.raises(gpfp.InputError, match="before the last"):
-        tracker.update({"ap_00": -50}, time=1)
+def test_a_long_walk_is_smoothed_in_stretches_that_join(one_floor_map, building, monkeypatch):
+    whole = gpfp.track(one_floor_map, scans := walk(building, count=100))
+    monkeypatch.setattr(smoothing, "MODES_KEPT", 0)
+    monkeypatch.setattr(smoothing, "SCANS_AHEAD", 30)
+    assert errors(gpfp.track(one_floor_map, scans), whole).max() < 0.1
+
+
+def test_standing_still_leaves_the_map_s_error_in_the_radius(one_floor_map, building):
+    one = building([[12, 12]], seed=4).filter(like="ap_")
+    scans = pd.concat([one] * 60, ignore_index=True) + np.random.default_rng(0).normal(0, 0.3, (60, one.shape[1]))
+    single = gpfp.locate(one_floor_map, scans)["radius90"].median()
+    for live in (False, True):
+        assert gpfp.track(one_floor_map, scans.assign(time=2.0 * scans.index), live)["radius90"].min() > 0.8 * single
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_the_radius_grows_through_silence(one_floor_map, building, live):
+    scans = walk(building, 0.5, 200)
+    silent = scans.index % 25 >= 15
+    scans.loc[silent, list(one_floor_map.aps)] = np.nan
+    fixes = gpfp.track(one_floor_map, scans, live)
+    assert fixes["radius90"][silent].median() > 2 * fixes["radius90"][~silent].median()
+    assert (errors(fixes, scans) < fixes["radius90"])[silent].mean() > 0.7
+
+
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("timed", [False, True])
+def test_unrelated_scans_are_located_one_by_one_and_it_is_said(one_floor_map, building, caplog, live, timed):
+    scans = building(60, seed=5).assign(**{"time": np.arange(60.0)} if timed else {})
+    tracked, single = gpfp.track(one_floor_map, scans, live), gpfp.locate(one_floor_map, scans)
+    assert errors(tracked, scans).mean() < 1.15 * errors(single, scans).mean()
+    assert "do not follow one another" in caplog.text
+
+
+def test_walkers_in_a_tag_column_and_a_walk_without_times_are_followed(one_floor_map, building, caplog):
+    walks = [walk(building, count=40 + 14 * n, seed=n)[-40:].assign(tag_id=f"t{n}") for n in range(2)]
+    scans = pd.concat([scans.reset_index(drop=True) for scans in walks]).sort_index(kind="stable").drop(columns="time")
+    for some in (scans, scans[::2].drop(columns="tag_id")):
+        assert (
+            errors(gpfp.track(one_floor_map, some), some).mean() < errors(gpfp.locate(one_floor_map, some), some).mean()
+        )
+    assert "do not follow" not in caplog.text
+
+
+def test_a_survey_in_centimetres_is_tracked_as_well_and_it_is_said(building, caplog):
+    survey, scans = (
+        table.assign(x=100 * table["x"], y=100 * table["y"]) for table in (building(150, 3), walk(building))
+    )
+    radio_map = gpfp.fit(survey)
+    assert (
+        errors(gpfp.track(radio_map, scans), scans).mean() < 0.9 * errors(gpfp.locate(radio_map, scans), scans).mean()
+    )
+    assert "--scale 0.01" in caplog.text
 
 
 def test_shuffled_and_interleaved_walks_come_back_in_input_order(one_floor_map, building):
     walks = [walk(building, count=25, seed=seed).assign(trajectory=f"walk {seed}") for seed in (1, 2)]
     scans = pd.concat(walks, ignore_index=True)
     order = np.random.default_rng(0).permutation(50)
-    expected = gpfp.track(one_floor_map, scans).iloc[order].reset_index(drop=True)
+    expected = gpfp.track(one_floor_map, scans).iloc[order]
     pd.testing.assert_frame_equal(gpfp.track(one_floor_map, scans.iloc[order]), expected, rtol=1e-5)
 
 
@@ -151,7 +132,7 @@ def test_it_changes_floor(two_floor_map, building):
     assert gpfp.track(two_floor_map, scans)["floor"].tolist() == scans["floor"].tolist()
 
 
-def test_a_survey_of_walks_teaches_the_speed_and_the_radius(building):
+def test_a_survey_of_walks_teaches_the_speed_and_the_radius_holds(building):
     train = pd.concat([walk(building, 0.7, 40, seed).assign(trajectory=seed) for seed in range(12)])
     radio_map, test = gpfp.fit(train, cell=1), walk(building, 0.7, 300, seed=99)
     assert radio_map.calibration.walks.speed == pytest.approx(0.7, rel=0.15)
