@@ -18,13 +18,13 @@ from gpfp.analysis.knn_tuning import KnnSetting, tune_knn
 from gpfp.analysis.levene import tested
 from gpfp.analysis.levene_groups import Grouped, grouped_readings
 from gpfp.analysis.metrics import figures_of, fix_errors
-from gpfp.analysis.reliability import MOST_POSTERIORS, as_read, posterior_scores, score_readings, with_variance
+from gpfp.analysis.reliability import as_read, posterior_scores, score_readings, with_variance
 from gpfp.analysis.trials import check_test, cross_validation, tracked_rows, well_surveyed
 from gpfp.calibration.holdout import POINTS, Groups, scan_groups
 from gpfp.core.choices import check_count
 from gpfp.core.errors import InputError
 from gpfp.core.radio_map import RadioMap
-from gpfp.core.survey import Survey
+from gpfp.core.survey import FLOOR_COLUMNS, Survey
 from gpfp.mapping.fitting import fit
 from gpfp.positioning.knn import knn
 from gpfp.positioning.positioner import Positioner
@@ -41,6 +41,8 @@ COMPARED = ("gp", "dgp", "hgp")
 FLAT, KNN = "flat", "kNN"
 RULES = {"default": ("calibrated", "median"), "paper": ("gaussian", "map")}
 """The likelihood and estimator of `gpfp locate`, and of the DGP paper's equation 4."""
+MOST_POSTERIORS = 400
+"""Enough for a curve of calibration."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,8 @@ class Outcome:
         """Fixes with a `scan` column are of those scans only, and get their numbers as the index."""
         if "scan" in fixes:
             fixes, test = fixes.set_index("scan").rename_axis(None), test.take(fixes["scan"].to_numpy())
-        table = fix_errors(as_read(fixes), test).set_axis(fixes.index)
+        in_order = fixes.filter(["x", "y", "radius90", *FLOOR_COLUMNS])
+        table = fix_errors(as_read(in_order), test).set_axis(fixes.index)
         return cls(fixes, table["error"], figures_of(table), posteriors)
 
 

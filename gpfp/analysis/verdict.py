@@ -64,8 +64,10 @@ def _of_controls(comparison: Comparison) -> Finding:
     assert comparison.pair
     owed = {part: evidence.density_gain(comparison, *names) for part, names in comparison.pair.steps().items()}
     depth = owed["hidden_layer"]
-    if depth.low > 0:
-        headline = "Depth adds next to nothing here." if depth.mean < NEGLIGIBLE else "Depth helps here."
+    if depth.low > -NEGLIGIBLE and depth.high < NEGLIGIBLE:
+        headline = f"Depth adds nothing here: the hidden layer is worth less than {NEGLIGIBLE} nats."
+    elif depth.low > 0:
+        headline = "Depth helps here."
     elif depth.high < 0:
         headline = "Depth adds nothing here: the model does better without its hidden layer."
     else:

@@ -136,7 +136,7 @@ def test_the_controls_differ_from_the_deep_gp_in_one_thing_each():
 
 
 @pytest.mark.parametrize(
-    ("widened", "depth"), [(1, "adds nothing here that"), (3, "Depth helps"), (None, "better without")]
+    ("widened", "depth"), [(1, "worth less than 0.01"), (3, "Depth helps"), (None, "better without")]
 )
 def test_the_gain_is_shared_out_and_depth_gets_no_more_than_its_due(widened, depth, comparison):
     pair = pair_of({"gp": gpfp.GP(), "hgp": gpfp.DeepGP()}, True)  # hgp's scores stand in for a deep GP's
