@@ -16,7 +16,7 @@ def add_plan_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="[FLOOR=]FILE",
-        help="GeoJSON, a ROS map's YAML or an image; repeat as FLOOR=FILE or BUILDING/FLOOR=FILE for several floors",
+        help="GeoJSON, IMDF, a ROS map's YAML or an image; for several floors, repeat as [BUILDING/]FLOOR=FILE",
     )
     parser.add_argument(
         "--extent", type=extent, metavar="X0,Y0,X1,Y1", help="what the plan spans; --extent=-5,... if negative"

@@ -1,8 +1,26 @@
 """FloorPlan: where on a floor a person or a robot can be."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+
+Extent = tuple[float, float, float, float]
+
+
+class Room(NamedTuple):
+    """A named polygon of a plan. A room in several parts is several of these, with one name."""
+
+    name: str
+    wkt: str
+    """The polygon as well-known text, in the survey's metres."""
+
+    @property
+    def shape(self) -> Any:
+        """As a Shapely geometry."""
+        import shapely  # slow to import
+
+        return shapely.from_wkt(self.wkt)
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,9 +33,12 @@ class FloorPlan:
     """x and y of the lower left corner, in metres."""
     resolution: float
     """Metres a pixel."""
+    rooms: tuple[Room, ...] = ()
+    level: str | None = None
+    """Which level this is, of a file that has several."""
 
     @property
-    def extent(self) -> tuple[float, float, float, float]:
+    def extent(self) -> Extent:
         """The corners as x0, y0, x1, y1. Matplotlib wants them as x0, x1, y0, y1."""
         (x, y), (rows, columns) = self.origin, self.free.shape
         return x, y, x + columns * self.resolution, y + rows * self.resolution

@@ -14,7 +14,7 @@ from gpfp.core import map_file, migration
 from gpfp.core.calibration import Calibration, Mismatch
 from gpfp.core.errors import InputError
 from gpfp.core.floor_map import CELL_VALUES, MAPS, SURVEY_ARRAYS, FloorMap
-from gpfp.core.floor_plan import FloorPlan
+from gpfp.core.floor_plan import FloorPlan, Room
 from gpfp.core.map_file import joined, parted
 from gpfp.core.outputs import PathLike
 from gpfp.core.settings import Settings
@@ -159,6 +159,7 @@ class RadioMap:
         description = {name: getattr(self, name) for name in _NUMBERS}
         description |= {name: (part := getattr(self, name)) and asdict(part) for name in _PARTS}
         description["floors"] = [floor.label for floor in self.floors]
+        description["rooms"] = [floor.plan.rooms if floor.plan else [] for floor in self.floors]
         description["shapes"] = [{name: array.shape for name, array in extra.items()} for extra in extras]
         map_file.write(path, self._variables(extras), description)
 
@@ -184,6 +185,7 @@ class RadioMap:
         with map_file.read(path) as (file, description, version):
             description = migration.described(description, version)
             labels, shapes = description.pop("floors"), description.pop("shapes")
+            rooms = description.pop("rooms", [[]] * len(labels))
             aps, rows, cells = tuple(file["ap"].asstr()[:]), file["ap_count"][:], file["cell_count"][:]
             columns = {name: parted(file[name][:], np.column_stack([rows, cells])) for name in MAPS}
             for name in ("x", "y", *CELL_VALUES):
@@ -199,6 +201,7 @@ class RadioMap:
                     label,
                     {name: parts[n] for name, parts in columns.items()},
                     {key: next(extras[key]) for key in shape},
+                    rooms[n],
                 ).cut_to_grid(count)
                 for n, (label, shape, count) in enumerate(
                     zip(labels, shapes, file["grid_count"][:] if version > 1 else cells, strict=True)
@@ -239,11 +242,11 @@ def _extras(floor: FloorMap) -> dict[str, np.ndarray]:
     return arrays
 
 
-def _floor(label: dict[str, Any], columns: dict[str, Any], extras: dict[str, np.ndarray]) -> FloorMap:
+def _floor(label: dict[str, Any], columns: dict[str, Any], extras: dict[str, np.ndarray], rooms: list) -> FloorMap:
     plan = None
     if "plan_free" in extras:
         x, y, resolution = extras["plan_frame"].tolist()
-        plan = FloorPlan(extras["plan_free"].astype(bool), (x, y), resolution)
+        plan = FloorPlan(extras["plan_free"].astype(bool), (x, y), resolution, tuple(Room(*room) for room in rooms))
     parameters = {name.removeprefix("model_"): array for name, array in extras.items() if name.startswith("model_")}
     columns |= {name: extras[name] for name in SURVEY_ARRAYS if name in extras}
     cells = np.column_stack([columns.pop("x"), columns.pop("y")])

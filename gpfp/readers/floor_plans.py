@@ -5,17 +5,21 @@ import logging
 import math
 import os
 import warnings
+import zipfile
+import zlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from gpfp.core.errors import InputError
-from gpfp.core.floor_plan import FloorPlan
+from gpfp.core.floor_plan import Extent, FloorPlan
 from gpfp.core.outputs import PathLike
-from gpfp.core.survey import Conventions
-from gpfp.readers.outlines import Extent, read_outline
+from gpfp.core.survey import Conventions, floor_keys
+from gpfp.readers.names import some
 
 MAX_IMAGE_PIXELS = 80_000_000
 MAX_TEXT_BYTES = 200_000_000
@@ -28,58 +32,113 @@ def read_plans(
     plans: Plans, conventions: Conventions, extent: Sequence[float] | None = None
 ) -> dict[tuple[str, ...], FloorPlan]:
     """Each plan under its (floor,) or (building, floor) as text. One for all floors is under ()."""
-    by_floor = plans if isinstance(plans, Mapping) else {(): plans}
-    return {
-        tuple(map(str, floor if isinstance(floor, tuple) else [floor])): (
-            plan if isinstance(plan, FloorPlan) else read_floor_plan(plan, extent, conventions)
-        )
-        for floor, plan in by_floor.items()
-        if plan is not None
-    }
+    by_floor, found = plans if isinstance(plans, Mapping) else {(): plans}, {}
+    for floor, plan in by_floor.items():
+        key = tuple(map(str, floor if isinstance(floor, tuple) else [floor]))
+        if isinstance(plan, FloorPlan):
+            found[key] = plan
+        elif plan is not None:
+            for level in _read_levels(plan, extent, conventions, key[-1] if key else None):
+                found[key or ((level.level,) if level.level else ())] = level
+    return found
 
 
 def read_floor_plan(
-    path: PathLike, extent: Sequence[float] | str | None = None, conventions: Conventions | None = None
+    path: PathLike,
+    extent: Sequence[float] | str | None = None,
+    conventions: Conventions | None = None,
+    level: object = None,
 ) -> FloorPlan:
     """Read where on a floor one can be.
 
     Args:
-        path: A .geojson or .json outline, a ROS .yaml map, or an image in which walls are dark.
+        path: GeoJSON, or IMDF's .zip or folder of it; a ROS .yaml map; or an image in which walls are dark.
         extent: x0, y0, x1, y1 in metres: an image's lower left and upper right corners, or what an outline is
             stretched to.
         conventions: The survey's. They place an outline that is in degrees.
+        level: Which one, of GeoJSON that has several.
 
     >>> from PIL import Image
     >>> Image.new("L", (90, 28), "white").save("plan.png")
     >>> gpfp.read_floor_plan("plan.png", extent=(0, 0, 45, 14)).resolution
     0.5
     """
+    plans = _read_levels(path, extent, conventions, level)
+    if len(plans) > 1:
+        raise InputError(f"floor plan {path} has the levels {some([str(plan.level) for plan in plans])}; choose one")
+    return plans[0]
+
+
+def _read_levels(
+    path: PathLike, extent: Sequence[float] | str | None, conventions: Conventions | None, level: object
+) -> list[FloorPlan]:
+    """The file's plan. If it has several levels, the plan of this one, or else of each."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"a floor plan is a FloorPlan or the path of its file, not {type(path).__name__}")
     path, corners = Path(path), _checked_extent(extent)
     kind, origin = path.suffix.lower(), conventions.origin if conventions else None
     try:
-        if kind in (".json", ".geojson"):
-            plan, account = read_outline(_text(path), corners or (None if origin else _extent_beside(path)), origin)
+        if kind in (".json", ".geojson", ".zip") or path.is_dir():
+            plans = _geojson_plans(path, corners or (None if origin else _extent_beside(path)), origin, level)
         elif kind in (".yaml", ".yml"):
             if corners:
                 raise InputError("a ROS map says where it lies, so it takes no extent")
-            plan, account = _ros_map(path), "ROS map, unknown space is not free"
+            plans = [(_ros_map(path), "ROS map, unknown space is not free")]
         elif corners := corners or _extent_beside(path):
-            plan, account = _stretched(_brightness(path) > 0.5, corners), "image, dark is not free"
+            grey, opacity = _pixels(path, upright=True)
+            plans = [(_stretched(1 - opacity * (1 - grey) > 0.5, corners), "image, dark is not free")]
         else:
-            _brightness(path)
+            _pixels(path)
             raise InputError("an image needs its extent X0,Y0,X1,Y1 in metres; for a ROS map, give the .yaml file")
-        if not plan.free.any():
+        if not any(plan.free.any() for plan, _ in plans):
             raise InputError("there is no free space in it")
     except (InputError, OSError) as error:
         raise InputError(f"floor plan {path}: {error}") from None
-    x0, y0, x1, y1 = plan.extent
-    log.info(
-        "%s",
-        f"Read {path} ({account}): x {x0:.1f} to {x1:.1f} m, y {y0:.1f} to {y1:.1f} m, {plan.free.mean():.0%} free.",
-    )
-    return plan
+    for plan, account in plans:
+        spans = "x {0:.1f} to {2:.1f} m, y {1:.1f} to {3:.1f} m".format(*plan.extent)
+        which = f"level {plan.level} of {path}" if plan.level else path
+        log.info("%s", f"Read {which} ({account}): {spans}, {plan.free.mean():.0%} free.")
+    return [plan for plan, _ in plans]
+
+
+def _geojson_plans(
+    path: Path, extent: Extent | None, origin: tuple[float, float] | None, wanted: object
+) -> list[tuple[FloorPlan, str]]:
+    from gpfp.readers.outlines import plan_of  # Shapely is slow to import
+    from gpfp.readers.plan_features import DOOR, MOST_LEVELS, read_features
+
+    features, crs = read_features(_geojson_texts(path))
+    # A staircase on several levels does not make them part of the plan.
+    levels = sorted({feature.levels[0] for feature in features if len(feature.levels) == 1 and feature.kind != DOOR})
+    if len(levels) < 2:
+        return [plan_of(features, crs, extent, origin)]
+    if len(levels) > MOST_LEVELS:
+        raise InputError(f"it has more than {MOST_LEVELS} levels, which is the limit")
+    if wanted is not None:
+        key, *keys = floor_keys(pd.DataFrame({"floor": [str(wanted), *levels]}))["floor"]
+        if key not in keys:
+            raise InputError(f"it has no level {wanted}, but only {some(levels)}")
+        levels = [levels[keys.index(key)]]
+    found = [
+        plan_of([f for f in features if level in f.levels or not f.levels], crs, extent, origin) for level in levels
+    ]
+    return [(replace(plan, level=level), account) for level, (plan, account) in zip(levels, found, strict=True)]
+
+
+def _geojson_texts(path: Path) -> list[bytes]:
+    """IMDF has a file for each type of feature, in an archive or a folder."""
+    if path.is_dir():
+        return [_text(file) for file in sorted(path.glob("[!.]*.geojson"))]
+    if path.suffix.lower() != ".zip":
+        return [_text(path)]
+    try:
+        with zipfile.ZipFile(path) as archive:
+            files = [file for file in archive.infolist() if Path(file.filename).match("[!.]*.geojson")]
+            if sum(file.file_size for file in files) > MAX_TEXT_BYTES:
+                raise InputError(f"it unpacks to more than the limit of {MAX_TEXT_BYTES:,} bytes")
+            return [archive.read(file) for file in files]
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"it is not a usable archive: {error}") from None
 
 
 def _checked_extent(extent: Sequence[float] | str | None) -> Extent | None:
@@ -114,22 +173,22 @@ def _extent_beside(path: Path) -> Extent | None:
         raise InputError(f"{info} has no map_info with a width and a height") from None
 
 
-def _brightness(path: Path, negate: bool = False) -> np.ndarray:
-    """From 0 for black to 1 for white, row 0 at the bottom. Transparent pixels show white paper."""
-    from PIL import Image
+def _pixels(path: Path, upright: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Grey levels and opacities from 0 to 1, row 0 at the bottom. If `upright`, turned as its EXIF data says."""
+    from PIL import Image, ImageOps
 
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
             if image.width * image.height > MAX_IMAGE_PIXELS:
                 raise InputError(f"the image has more than {MAX_IMAGE_PIXELS:,} pixels, which is the limit")
+            if upright:
+                ImageOps.exif_transpose(image, in_place=True)
             if image.mode.startswith("I"):
-                grey = np.asarray(image, np.float32) / 65535
-            else:
-                paper = Image.new("RGBA", image.size, "white")
-                grey = np.asarray(Image.alpha_composite(paper, image.convert("RGBA")).convert("L"), np.float32) / 255
+                return np.asarray(image, np.float32)[::-1] / 65535, np.ones((1, 1), np.float32)
+            pixels = np.asarray(image.convert("RGBA").convert("LA"), np.float32)[::-1] / 255
     except (Image.UnidentifiedImageError, Image.DecompressionBombError, SyntaxError, ValueError) as error:
         raise InputError(f"not a GeoJSON file, a ROS .yaml map or a usable image: {error}") from None
-    return (1 - grey if negate else grey)[::-1]
+    return pixels[..., 0], pixels[..., 1]
 
 
 def _stretched(free: np.ndarray, extent: Extent) -> FloorPlan:
@@ -160,13 +219,14 @@ def _ros_map(path: Path) -> FloorPlan:
         raise InputError("its resolution must be positive and its origin finite")
     # The file often names the image by its path on the robot.
     image = image if image.exists() else path.parent / image.name
-    if info.get("mode") == "raw":  # the grey level is the occupancy in percent
-        free = _brightness(image) * 2.55 < threshold
-    else:
-        brightness = _brightness(image, negate)
-        # Grey 205 is how ROS saves unknown space, also with a threshold that would let it pass for free.
-        unknown = (np.round(brightness * 255) == 205) & (info.get("mode", "trinary") == "trinary")
-        free = (1 - brightness < threshold) & ~unknown
+    if (mode := str(info.get("mode", "trinary")).lower()) not in ("trinary", "scale", "raw"):
+        raise InputError("its mode must be trinary, scale or raw")
+    grey, opacity = _pixels(image)
+    # In a raw map, the grey level is the occupancy in percent.
+    occupancy = grey * 2.55 if mode == "raw" else grey if negate else 1 - grey
+    # ROS saves unknown space as transparent, or as grey 205 also with a threshold that would let it pass for free.
+    unknown = (opacity < 1) | ((np.round(occupancy * 255) == 255 - 205) & (mode == "trinary"))
+    free = (occupancy < threshold) & ~unknown
     return _turned(FloorPlan(free, (0.0, 0.0), resolution), x, y, yaw) if yaw else FloorPlan(free, (x, y), resolution)
 
 

@@ -4,6 +4,7 @@ import pytest
 
 import gpfp
 from gpfp.cli import main
+from gpfp.datasets.published.walks import read_published_odometry
 from tests.tracking.walking import errors, walk
 
 
@@ -66,3 +67,16 @@ def test_a_table_that_is_no_odometry_is_refused(one_floor_map, scans):
     for wrong in (scans, steps_of(scans).drop(columns="time"), 5):
         with pytest.raises(gpfp.InputError, match="odometry"):
             gpfp.track(one_floor_map, scans, odometry=wrong)
+
+
+def test_steps_are_found_in_a_competition_walk_s_sensors(tmp_path):
+    lines = []
+    for millisecond in range(0, 20_000, 20):  # two steps a second: north, then west, then none
+        bounce = 2 * np.sin(4 * np.pi * millisecond / 1000) * (millisecond < 16_000)
+        lines.append(f"{millisecond}\tTYPE_ACCELEROMETER\t0\t0\t{9.8 + bounce}\t3")
+        lines.append(f"{millisecond}\tTYPE_ROTATION_VECTOR\t0\t0\t{np.sin(np.pi / 4) * (millisecond > 10_000)}\t3")
+    (tmp_path / f"{'a' * 24}.txt").write_text("\n".join(lines))
+    steps = read_published_odometry(tmp_path)
+    np.testing.assert_allclose(steps["time"], 0.125 + np.arange(32) / 2, atol=0.05)
+    np.testing.assert_allclose(np.degrees(np.arctan2(steps["dy"], steps["dx"])) % 360, [90] * 20 + [180] * 12, atol=1)
+    assert np.hypot(steps["dx"], steps["dy"]).between(0.4, 0.8).all()

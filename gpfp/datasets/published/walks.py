@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gpfp.core.errors import InputError
+from gpfp.core.outputs import PathLike
 from gpfp.datasets.published.download import Download
 from gpfp.readers.names import counted, some
 
@@ -44,6 +45,33 @@ def location_competition(download: Download, split: str, notes: list[str]) -> pd
     # A single floor needs no name, and its plan then applies to the whole map.
     floor = ["floor"] if table["floor"].nunique() > 1 else []
     return table.assign(time=table["time"] / 1000)[["x", "y", *floor, "trajectory", "time", "bssid", "rss"]]
+
+
+def read_published_odometry(source: PathLike, select: str | None = None) -> pd.DataFrame:
+    """The steps of the competition's walks as `trajectory`, `time`, `dx` and `dy`, from the phone's sensors.
+
+    `source` and `select` are as in `read_published`.
+    """
+    from gpfp.datasets.published.steps import steps  # scipy.signal is slow to import
+
+    download, parts = Download(source, select), []
+    for name in [download.single] if download.single else download.all(WALK, "walks"):
+        text = download.content(name).decode(errors="replace")
+        sensors = (_sensor(text, kind, name) for kind in ("TYPE_ACCELEROMETER", "TYPE_ROTATION_VECTOR"))
+        parts.append(steps(*sensors).assign(trajectory=PurePosixPath(name).stem))
+    if (table := pd.concat(parts, ignore_index=True)).empty:
+        raise InputError(f"{source} has no walk whose accelerometer and rotation vector show steps")
+    return table[["trajectory", "time", "dx", "dy"]]
+
+
+def _sensor(text: str, kind: str, name: str) -> np.ndarray:
+    """[readings, 4] seconds, x, y and z."""
+    rows = re.findall(rf"^(\d+)\t{kind}\t(\S+)\t(\S+)\t(\S+)", text, re.MULTILINE)
+    try:
+        readings = np.array(rows, float).reshape(-1, 4) / [1000, 1, 1, 1]
+    except ValueError:
+        raise InputError(f"{name}: a {kind} row is not as published") from None
+    return readings[np.isfinite(readings).all(axis=1)]
 
 
 def _field(text: str, key: str) -> str:
