@@ -80,7 +80,7 @@ def evaluate(
         fixes: A table of fixes, or its path.
         truth: The same scans with their true positions. Rows pair by `id`, `trajectory`, `device` and `time`,
             as far as both tables have them, and beyond that by a DataFrame's index or by order.
-        per_scan: Give a DataFrame with each scan's error, and not the figures.
+        per_scan: Give a DataFrame with each scan's error, in the order and index of the fixes, and not the figures.
         **reading: The options of `read_survey`, for the truth.
 
     >>> fixes, truth = pd.DataFrame({"x": [3, 9], "y": [4, 2]}), pd.DataFrame({"x": [0, 9], "y": [0, 1]})
@@ -90,7 +90,9 @@ def evaluate(
     [5.0, 1.0]
     """
     table = fix_errors(fixes, truth, **reading)
-    return table if per_scan else figures_of(table)
+    if not per_scan:
+        return figures_of(table)
+    return table.set_axis(fixes.index) if isinstance(fixes, pd.DataFrame) and len(fixes) == len(table) else table
 
 
 def figures_of(table: pd.DataFrame) -> dict[str, float]:

@@ -40,6 +40,7 @@ def test_fixes_keep_a_frames_index(one_floor_map, building):
     scans = building(30).sample(12, random_state=0)
     for fixes in (gpfp.locate(one_floor_map, scans), gpfp.track(one_floor_map, scans), gpfp.knn(one_floor_map, scans)):
         assert fixes.index.equals(scans.index)
+        assert gpfp.evaluate(fixes, scans, per_scan=True).index.equals(scans.index)
     assert gpfp.locate(one_floor_map, gpfp.read_scans(scans)).index.tolist() == list(range(12))
 
 

@@ -21,8 +21,7 @@ def saved(two_floor_map, tmp_path):
 
 
 @pytest.mark.parametrize("model", ["gp", "hgp", "dgp"])
-def test_a_loaded_map_predicts_and_locates_as_before(model, building, tmp_path, monkeypatch):
-    monkeypatch.setattr("gpfp.models.dgp.MOST_STEPS", 10)
+def test_a_loaded_map_predicts_and_locates_as_before(model, building, tmp_path):
     table = building(50, 2, floors=2).replace({"floor": {0: "B1", 1: "=G"}})
     (fitted := gpfp.fit(table, model, cell=2)).save(tmp_path / "map.nc")
     loaded = gpfp.load(tmp_path / "map.nc")
