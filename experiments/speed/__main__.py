@@ -13,9 +13,10 @@ from tabulate import tabulate
 
 from experiments.speed.campus import scaling
 from experiments.speed.fitting import fitting
-from experiments.speed.positioning import fit_commands, locating, start_up, tracking
+from experiments.speed.positioning import fit_commands, locating, start_up
+from experiments.speed.tracking import live_floors, live_updates, tracking
 
-PARTS = ("gp", "kernel", "dgp", "fit", "fit-dgp", "locate", "start", "track", "campus")
+PARTS = ("gp", "kernel", "dgp", "fit", "fit-dgp", "locate", "start", "track", "live", "floors", "campus")
 LARGE = ["uji_indoorloc", "tut3", "mall1_b1"]
 
 
@@ -40,6 +41,8 @@ def main() -> None:
             "locate": lambda: locating(data, every, maps),
             "start": lambda: start_up(data, every, maps),
             "track": lambda: tracking(data, given or LARGE[2:], maps),
+            "live": lambda: live_updates(data, given or LARGE[2:], maps),
+            "floors": lambda: live_floors(data, given or LARGE[2:], maps),
             "campus": lambda: scaling(Path(scratch)),
         }
         for part in options.parts:

@@ -1,11 +1,9 @@
-"""Positioning against kNN, the commands against bare imports, and tracking against the length of a walk."""
+"""Positioning against kNN, and the commands against bare imports."""
 
 import subprocess
 import sys
-import time
 import timeit
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -42,7 +40,7 @@ def fit_commands(data: Path, names: list[str], maps: Path, model: str) -> pd.Dat
     return pd.DataFrame(rows)
 
 
-def _map(data: Path, name: str, maps: Path) -> Path:
+def fitted_map(data: Path, name: str, maps: Path) -> Path:
     if not (path := maps / f"{name}.hgp.nc").exists():
         command_time("-m", "gpfp", "fit", data / name / "train.csv.gz", "-o", path)
     return path
@@ -53,7 +51,7 @@ def start_up(data: Path, names: list[str], maps: Path) -> pd.DataFrame:
     seconds["gpfp --help"] = command_time("-m", "gpfp", "--help", repeats=5)
     for name in names:
         gpfp.write_survey(gpfp.read_survey(data / name / "test.csv.gz").take(slice(1)), scan := maps / "one.csv")
-        command = "-m", "gpfp", "locate", _map(data, name, maps), scan, "-o", maps / "fix.csv"
+        command = "-m", "gpfp", "locate", fitted_map(data, name, maps), scan, "-o", maps / "fix.csv"
         seconds[f"gpfp locate, {name}"] = command_time(*command, repeats=5)
     table = pd.DataFrame({"command": seconds.keys(), "s": seconds.values()})
     return table.assign(ratio=table["s"] / table["s"].iloc[0])
@@ -64,10 +62,11 @@ def _contender(folder: Path, map_file: Path, name: str) -> dict[str, float]:
     train, test = (gpfp.read_survey(folder / f"{part}.csv.gz") for part in ("train", "test"))
     if name == "gpfp":
         positioner, scans = gpfp.Positioner(gpfp.load(map_file)), test
-        singles = [test.take(slice(row, row + 1)) for row in range(SINGLE_SCANS)]
+        singles = [scan.dropna().to_dict() for _, scan in test.take(slice(SINGLE_SCANS)).to_frame().iterrows()]
 
-        def locate(scans: Survey) -> np.ndarray:
-            return positioner.locate(scans)[["x", "y"]].to_numpy()
+        def locate(scans: Survey | dict) -> np.ndarray:
+            fixes = positioner.locate(scans)
+            return np.array([fixes["x"], fixes["y"]]).T
     else:
         heard, zero = np.unique(train.readings.indices), train.readings.data.min() - 1
         prints, scans = (np.nan_to_num(np.maximum(part.dense()[:, heard] - zero, 0)) for part in (train, test))
@@ -106,33 +105,10 @@ def _sorensen(prints: np.ndarray, xy: np.ndarray) -> Callable:
 def locating(data: Path, names: list[str], maps: Path) -> pd.DataFrame:
     rows = []
     for name in names:
-        run = partial(alone, _contender, data / name, _map(data, name, maps))
+        run = partial(alone, _contender, data / name, fitted_map(data, name, maps))
         rows.append({"survey": name, "method": "gpfp", **(ours := run("gpfp"))})
         for peer in ("Euclidean kNN", "Sørensen kNN"):
             theirs = run(peer)
             ratios = {f"{way} ratio": theirs[f"{way} ms"] / ours[f"{way} ms"] for way in ("batch", "single")}
             rows.append({"survey": name, "method": peer, **theirs, **ratios})
     return pd.DataFrame(rows)
-
-
-def _walk(folder: Path, map_file: Path, count: int) -> dict[str, float]:
-    """The test walks over and over as one, with a scan every 2 s."""
-    test, radio_map = gpfp.read_survey(folder / "test.csv.gz"), gpfp.load(map_file)
-    walk = replace(test.take(np.arange(count) % len(test)), scans=pd.DataFrame({"time": 2.0 * np.arange(count)}))
-    start = time.perf_counter()
-    gpfp.track(radio_map, walk)
-    seconds, tracker = time.perf_counter() - start, gpfp.Tracker(radio_map)
-    scans = [walk.take(slice(row, row + 1)) for row in range(200)]
-    live = best_time(lambda: [tracker.update(scan) for scan in scans], 1) / len(scans)
-    return {
-        "scans": count,
-        "s": seconds,
-        "ms a scan": 1e3 * seconds / count,
-        "GB": peak_gigabytes(),
-        "live ms": 1e3 * live,
-    }
-
-
-def tracking(data: Path, names: list[str], maps: Path) -> pd.DataFrame:
-    sizes = (1_000, 10_000, 100_000)
-    return pd.DataFrame([alone(_walk, data / name, _map(data, name, maps), n) for name in names for n in sizes])

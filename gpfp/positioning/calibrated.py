@@ -107,21 +107,19 @@ class Calibrated(Likelihood):
         )
         n, log_expected = heard.total(votes).astype(np.float32)[:, None], self._log_expected[floor_index]
         weakest = (np.minimum.reduceat(r, heard.starts[:-1]) - LEVELS[0] + 0.5).astype(np.float32)[:, None]
-        count, freedom, phones = log_expected.shape[1], np.float32(tuning.tail_freedom), []
-        places = np.arange(count) if places is None else places
-        for gain_variance in np.array([(1 + self.map.gain_variance) / 2, tuning.other_gain_variance], np.float32):
-            doubt = 1 + gain_variance * precision
-            gain = gain_variance * residuals / doubt
-            misfit = np.maximum(squares - gain * residuals, 0)
-            threshold = np.clip(weakest - gain, 0, len(LEVELS) - 1).astype(np.intp)
-            of_count = (
-                (n + np.float32(tuning.count_shape))
-                * self.silence_counts
-                * log_expected.take(threshold * count + places)
-            )
-            phones.append(of_count + ((n + freedom) * np.log(1 + misfit / freedom) + np.log(doubt)) / 2)
-        either = np.log(1 + np.exp(-np.minimum(np.abs(phones[0] - phones[1]), 20)))  # np.logaddexp is far slower
-        return values - np.minimum(*phones) + either
+        count, freedom = log_expected.shape[1], np.float32(tuning.tail_freedom)
+        # From here on, a first axis has the survey's phone and another.
+        gain_variance = np.array([[[(1 + self.map.gain_variance) / 2]], [[tuning.other_gain_variance]]], np.float32)
+        doubt = 1 + gain_variance * precision
+        gain = gain_variance * residuals / doubt
+        misfit = np.maximum(squares - gain * residuals, 0)
+        costs = ((n + freedom) * np.log(1 + misfit / freedom) + np.log(doubt)) / 2
+        if self.silence_counts:
+            threshold = np.minimum(np.maximum(weakest - gain, 0), len(LEVELS) - 1).astype(np.intp)
+            expected = log_expected.take(threshold * count + (np.arange(count) if places is None else places))
+            costs += (n + np.float32(tuning.count_shape)) * expected
+        either = np.log(1 + np.exp(-np.minimum(np.abs(costs[0] - costs[1]), 20)))  # np.logaddexp is far slower
+        return values - np.minimum(*costs) + either
 
     def _candidates(
         self, heard: Heard, votes: np.ndarray, floor_indices: Sequence[int]

@@ -32,15 +32,15 @@ class Cloud(NamedTuple):
     def of_scans(self, chosen: np.ndarray) -> "Cloud":
         if chosen.all():
             return self
-        kept, sizes = self.each(chosen), self.sizes[chosen]
+        kept, sizes = chosen.repeat(self.sizes), self.sizes[chosen]
         return Cloud(np.cumsum(sizes) - sizes, sizes, self.cell[kept], self.weight[kept])
 
     def total(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, self.starts)
 
     def each(self, values: np.ndarray) -> np.ndarray:
-        """[S] -> [E]"""
-        return np.repeat(values, self.sizes)
+        """[S] -> [E], or what broadcasts to it."""
+        return values if len(values) == 1 else values.repeat(self.sizes)
 
 
 class Estimate(NamedTuple):
@@ -60,22 +60,20 @@ def estimate(
     estimator: str,
     softening: float | None,
 ) -> Estimate:
-    """`offsets` is `cells` less the first of them, as float32 [2, C]. `mode` [S] is each posterior's best cell.
+    """`offsets` is `cells` less the first of them, as complex64 x + iy. `mode` [S] is each posterior's best cell.
 
     A calibrated posterior has a `softening` (see FixTuning), and gets its radius elsewhere.
     """
-    x, y = (axis[cloud.cell] - cloud.each(axis[mode]) for axis in offsets)
-    mass, shift = cloud.total(cloud.weight), np.zeros((2, len(mode)), np.float32)
+    away, start = offsets[cloud.cell] - cloud.each(offsets[mode]), cells[mode]
+    mass, shift = cloud.total(cloud.weight), np.zeros(len(mode), np.complex64)
 
     def move(weight: np.ndarray, length: float) -> None:
-        total = cloud.total(weight) / np.float32(length)
-        for axis, moved in zip((x, y), shift, strict=True):
-            step = cloud.total(weight * axis) / total
-            moved += step
-            axis -= cloud.each(step)
+        step = cloud.total(weight * away) * (length / cloud.total(weight))
+        np.add(shift, step, out=shift)
+        np.subtract(away, cloud.each(step), out=away)
 
     def distance(least_square: np.ndarray | np.floating) -> np.ndarray:
-        return np.sqrt(x * x + y * y + least_square)
+        return np.sqrt(np.square(np.abs(away)) + least_square)
 
     # A cell is a square and not a point, so no fix is at distance 0 from it.
     least_square = half_cell = np.float32(cell**2 / 4)
@@ -87,9 +85,10 @@ def estimate(
             least_square = cloud.each(near**2) + half_cell / 25
         for step in range(MEDIAN_STEPS):
             move(cloud.weight / distance(least_square), OVER_RELAXATION if step < MEDIAN_STEPS - 1 else 1)
-    away = distance(half_cell)
-    spread = cloud.total(cloud.weight * away) / mass
-    return Estimate(cells[mode] + shift.T, spread, _quantile(cloud, away, spread, 0.9) if softening is None else None)
+    distances = distance(half_cell)
+    spread = cloud.total(cloud.weight * distances) / mass
+    radius = _quantile(cloud, distances, spread, 0.9) if softening is None else None
+    return Estimate(start + shift.view(np.float32).reshape(-1, 2), spread, radius)
 
 
 def _quantile(cloud: Cloud, values: np.ndarray, mean: np.ndarray, share: float) -> np.ndarray:

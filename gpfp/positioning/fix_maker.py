@@ -22,7 +22,7 @@ class FixMaker:
 
     def _offsets_on(self, floor_index: int) -> np.ndarray:
         cells = self.map.floors[floor_index].cells
-        return np.ascontiguousarray((cells - cells[0]).T, np.float32)
+        return ((cells - cells[0]) @ [1, 1j]).astype(np.complex64)
 
     def from_blocks(self, blocks: Sequence[Block], count: int) -> Fixes:
         """Each scan's fix, on its most probable floor; for `map`, on the floor of its most probable cell."""
@@ -48,14 +48,21 @@ class FixMaker:
                 self._place(fixes, scans, floor_index, cloud.of_scans(won))
         return fixes
 
-    def from_cloud(self, cloud: Cloud, mode: np.ndarray) -> Fixes:
-        """On a map of one floor. `mode` is each scan's best cell."""
+    def from_places(self, floor_index: int, places: np.ndarray, values: np.ndarray) -> Fixes:
+        """For one scan that is known to be at one of these places, from their log weights."""
+        best = values.argmax()
+        kept = (values >= values[best] - self.depth).nonzero()[0]
+        cloud = Cloud(np.zeros(1, np.intp), np.array([len(kept)]), places[kept], np.exp(values[kept] - values[best]))
+        return self.from_cloud(cloud, places[best : best + 1], floor_index)
+
+    def from_cloud(self, cloud: Cloud, mode: np.ndarray, floor_index: int = 0) -> Fixes:
+        """For scans that are all on one floor. `mode` is each one's best cell."""
         fixes = Fixes.empty(len(mode))
-        fixes.cell[:], fixes.floor_index[:], fixes.floor_probability[:] = mode, 0, 1
-        self._place(fixes, np.arange(len(mode)), 0, cloud)
+        fixes.cell[:], fixes.floor_index[:], fixes.floor_probability[:] = mode, floor_index, 1
+        self._place(fixes, slice(None), floor_index, cloud)
         return fixes
 
-    def _place(self, fixes: Fixes, scans: np.ndarray, floor_index: int, cloud: Cloud) -> None:
+    def _place(self, fixes: Fixes, scans: np.ndarray | slice, floor_index: int, cloud: Cloud) -> None:
         floor = self.map.floors[floor_index]
         xy, spread, radius = estimate(
             cloud,

@@ -21,11 +21,15 @@ class Patterns:
 
     def _build(self, floor_index: int) -> tuple[np.ndarray, np.ndarray, sparse.csr_array]:
         floor = self.map.floors[floor_index]
-        rates = np.zeros((1, len(floor.aps) + 1, len(floor.points)), np.float32)
+        rates = np.zeros((1, len(floor.aps) + 1, floor.point_detection.shape[1]), np.float32)
         np.multiply(floor.point_detection, self.share[floor.aps, None], out=rates[0, :-1])
         starts = np.arange(len(floor.cells) + 1) * floor.nearest.shape[1]
         entries = floor.nearest_weight.ravel(), floor.nearest.ravel(), starts
-        return rates, rates[0].sum(axis=0), sparse.csr_array(entries, shape=(len(floor.cells), len(floor.points)))
+        return (
+            rates,
+            rates[0].sum(axis=0),
+            sparse.csr_array(entries, shape=(len(floor.cells), floor.point_detection.shape[1])),
+        )
 
     def log_likeness(self, floor_index: int, heard: Heard) -> np.ndarray:
         """[S, places] the log of the nearest points' mean likeness to each scan: the Sørensen-Dice distance between

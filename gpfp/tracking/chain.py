@@ -155,14 +155,15 @@ class Chain:
         stopped = known.modes[(motion.speeds < self.tuning.walking_speed / 6) & (motion.gains == 0)].sum()
         of_point = np.float32(np.log(min(stopped + known.rest, 1) + 1e-9))
         for floor_index, places, values in floors:
-            posterior = np.full((1, len(lattice.place_priors[floor_index])), -np.inf, np.float32)
-            posterior[0, places] = (
+            posterior = (
                 weight * self._at_places(known, floor_index, places).values
                 + worth * values
                 + lattice.place_priors[floor_index][places]
                 + of_point * self._is_point[floor_index][places]
-            )
-            blocks.append(Block(floor_index, np.zeros(1, int), posterior))
+            ).astype(np.float32, copy=False)
+            if not isinstance(places, slice):
+                return self.positioner.fix_maker.from_places(floor_index, places, posterior)
+            blocks.append(Block(floor_index, np.zeros(1, int), posterior[None]))
         return self.positioner.fix_maker.from_blocks(blocks, 1)
 
     def _floors(self, known: Context) -> list[int]:

@@ -58,6 +58,7 @@ def restored(chain: Chain, state: Any) -> tuple[Follower | None, float]:
             None if track["signature"] is None else int(track["signature"]),
             int(track["near_looks"]),
             int(track["home_floor"]),
+            float(_numbers([track["stray"]], 1)[0]),
         )
     except InputError:
         raise

@@ -44,7 +44,7 @@ def follow(chain: Chain, walks: list[Walk], count: int) -> Fixes:
             )
             for scan, (seconds, moved) in enumerate(zip(walk.seconds.tolist(), moves, strict=True)):
                 heard = walk.heard.take(np.array([scan]))
-                fixes.put(heard.numbers, follower.follow(chain, heard, seconds, moved))
+                fixes.put(heard.numbers, follower.follow(chain, heard, seconds, moved)[0])
                 jumps.append(follower.plain.jump)
                 speeds.append(chain.motion.modes(follower.plain.belief) @ chain.motion.speeds)
                 bar.update()

@@ -83,8 +83,8 @@ class Tracker:
         else:
             follower = self._follower.copy()
             seconds = one.time - self._time if one.time > self._time else UNTIMED_SECONDS
-        fix = follower.follow(self._chain, known, seconds, _displacement(odometry))
-        record = positioner.record(fix, one, known, unknown)
+        fix, at_fix = follower.follow(self._chain, known, seconds, _displacement(odometry))
+        record = positioner.record(fix, one, known, unknown, at_fix)
         self._follower, self._time = follower, self._time if math.isnan(one.time) else one.time
         self._long_waits = self._long_waits + 1 if seconds >= LONG_SECONDS else 0
         if self._long_waits == LONG_WAITS:
