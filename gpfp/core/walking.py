@@ -24,10 +24,10 @@ class WalkTuning:
     """And after this long, a scan at the same place has mostly other noise."""
     context_weight: float = 0.7
     """The power on what a walk's other scans say about a fix, since they share the map's error with its own."""
-    lasting_share: float = 1.2
-    """A track's radius90 over the single fixes', if those do not scatter around the track."""
-    halving_scatter: float = 0.34
-    """That share is halved if they scatter by this much of their radius90."""
+    lasting_share: float = 1 / 3
+    """This share of a single fix's variance stays, however narrow a track's posterior becomes."""
+    halving_scatter: float = 0.55
+    """A track's radius is halved if the single fixes jump about by this much of theirs."""
     odometry_noise: float = 0.1
     """The variance that a metre of odometry adds along each axis, in m²."""
     odometry_blur: float = 0.6

@@ -79,9 +79,15 @@ class Calibrated(Likelihood):
         """[E] each reading's share of its radio's one vote."""
         if self.twins is None:
             return np.ones(len(heard.ap))
-        present = np.zeros((len(self.share), len(heard)))
-        present[heard.ap, heard.scan] = 1
-        return 1 / (1 + (self.twins @ present)[heard.ap, heard.scan])
+        present = np.zeros((len(heard), len(self.share)), bool)
+        present[heard.scan, heard.ap] = True
+        # Only the heard APs' rows are read, so a campus costs no more than a floor.
+        first = self.twins.indptr[heard.ap]
+        counts = self.twins.indptr[heard.ap + 1] - first
+        reading = np.arange(len(counts)).repeat(counts)
+        entries = (first - counts.cumsum() + counts)[reading] + np.arange(len(reading))
+        likeness = self.twins.data[entries] * present[heard.scan[reading], self.twins.indices[entries]]
+        return 1 / (1 + np.bincount(reading, likeness, len(counts)))
 
     def log_probability(
         self, floor_index: int, heard: Heard, votes: np.ndarray, places: np.ndarray | None = None

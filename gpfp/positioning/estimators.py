@@ -59,6 +59,7 @@ def estimate(
     cell: float,
     estimator: str,
     softening: float | None,
+    steps: int = MEDIAN_STEPS,
 ) -> Estimate:
     """`offsets` is `cells` less the first of them, as complex64 x + iy. `mode` [S] is each posterior's best cell.
 
@@ -83,8 +84,8 @@ def estimate(
         if softening is not None:
             near = np.float32(softening) * cloud.total(cloud.weight * distance(np.float32(0))) / mass
             least_square = cloud.each(near**2) + half_cell / 25
-        for step in range(MEDIAN_STEPS):
-            move(cloud.weight / distance(least_square), OVER_RELAXATION if step < MEDIAN_STEPS - 1 else 1)
+        for step in range(steps):
+            move(cloud.weight / distance(least_square), OVER_RELAXATION if step < steps - 1 else 1)
     distances = distance(half_cell)
     spread = cloud.total(cloud.weight * distances) / mass
     radius = _quantile(cloud, distances, spread, 0.9) if softening is None else None

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from gpfp.core.radio_map import RadioMap
-from gpfp.positioning.estimators import Cloud, estimate
+from gpfp.positioning.estimators import MEDIAN_STEPS, Cloud, estimate
 from gpfp.positioning.fixes import Fixes
 from gpfp.positioning.heard import Block
 
@@ -53,16 +53,19 @@ class FixMaker:
         best = values.argmax()
         kept = (values >= values[best] - self.depth).nonzero()[0]
         cloud = Cloud(np.zeros(1, np.intp), np.array([len(kept)]), places[kept], np.exp(values[kept] - values[best]))
-        return self.from_cloud(cloud, places[best : best + 1], floor_index)
+        # Along a track a posterior is compact, and its median is near its mean.
+        return self.from_cloud(cloud, places[best : best + 1], floor_index, MEDIAN_STEPS // 3)
 
-    def from_cloud(self, cloud: Cloud, mode: np.ndarray, floor_index: int = 0) -> Fixes:
+    def from_cloud(self, cloud: Cloud, mode: np.ndarray, floor_index: int = 0, steps: int = MEDIAN_STEPS) -> Fixes:
         """For scans that are all on one floor. `mode` is each one's best cell."""
         fixes = Fixes.empty(len(mode))
         fixes.cell[:], fixes.floor_index[:], fixes.floor_probability[:] = mode, floor_index, 1
-        self._place(fixes, slice(None), floor_index, cloud)
+        self._place(fixes, slice(None), floor_index, cloud, steps)
         return fixes
 
-    def _place(self, fixes: Fixes, scans: np.ndarray | slice, floor_index: int, cloud: Cloud) -> None:
+    def _place(
+        self, fixes: Fixes, scans: np.ndarray | slice, floor_index: int, cloud: Cloud, steps: int = MEDIAN_STEPS
+    ) -> None:
         floor = self.map.floors[floor_index]
         xy, spread, radius = estimate(
             cloud,
@@ -72,6 +75,7 @@ class FixMaker:
             self.map.cell,
             self.estimator,
             self.map.tuning.fix.softening if self.calibrated else None,
+            steps,
         )
         if floor.plan is not None:
             for row in np.flatnonzero(~floor.plan.is_free(xy)):  # between two corridors, say

@@ -76,7 +76,7 @@ def _placement(
                 return lambda xy: xy * system.axis_info[0].unit_conversion_factor, f"in {system.name}"
             if system.is_projected and origin is not None:
                 to_degrees = pyproj.Transformer.from_crs(system, "OGC:CRS84", always_xy=True).transform
-                return lambda xy: to_metres(*to_degrees(*xy.T)[::-1], origin), f"in {system.name}"
+                return lambda xy: _in_metres(np.transpose(to_degrees(*xy.T)), origin), f"in {system.name}"
         except pyproj.exceptions.ProjError:
             raise InputError(f"its crs, {crs[:80]!r}, is not known; mend or remove that member") from None
     # The size decides, since programs also label plans in local metres as being in degrees.
@@ -85,8 +85,13 @@ def _placement(
             raise InputError(
                 "it is in degrees and the survey is not; give the extent X0,Y0,X1,Y1 that it spans in metres"
             )
-        return lambda xy: to_metres(xy[:, 1], xy[:, 0], origin), "in degrees"
+        return lambda xy: _in_metres(xy, origin), "in degrees"
     return lambda xy: xy, "in metres"
+
+
+def _in_metres(degrees: np.ndarray, origin: Origin) -> np.ndarray:
+    """From GeoJSON's longitudes and latitudes [n, 2]."""
+    return to_metres(degrees[:, 1], degrees[:, 0], origin)
 
 
 def _raster(shapes: np.ndarray, kinds: np.ndarray, ground: np.ndarray) -> tuple[np.ndarray, tuple[float, float], float]:

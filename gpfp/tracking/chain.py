@@ -73,12 +73,12 @@ class Chain:
         self.positioner, self.lattice = positioner, Lattice(positioner)
         self.tuning, self.calibration = positioner.map.tuning.walk, positioner.map.calibration.walks
         tried = speeds_to_try(self.lattice, self.tuning, self.calibration.speed)
-        self._speeds = (np.array([float(speed)]), np.ones(1)) if speed else tried
-        self.motion = Motion(self.lattice, self.tuning, *self._speeds)
+        self._speeds, self._odds = (np.array([float(speed)]), np.ones(1)) if speed else tried
+        self.motion = Motion(self.lattice, self.tuning, self._speeds, self._odds)
         self._is_point = [(floor.area == 0).astype(np.float32) for floor in positioner.places.floors]
 
     def odometric_motion(self, calibration: OdometryCalibration) -> Motion:
-        return Motion(self.lattice, self.tuning, *self._speeds, calibration)
+        return Motion(self.lattice, self.tuning, self._speeds, self._odds, calibration)
 
     @cached_property
     def live_odometric_motion(self) -> Motion:

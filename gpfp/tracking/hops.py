@@ -67,7 +67,12 @@ def shift(
 
 @compiled
 def _hop(
-    after: np.ndarray, own: np.ndarray, mirrored: np.ndarray, chance: float, behind: np.ndarray, accepted: np.ndarray
+    after: np.ndarray,
+    own: np.ndarray,
+    mirrored: np.ndarray,
+    chance: np.float32,
+    behind: np.ndarray,
+    accepted: np.ndarray,
 ) -> None:
     for node in range(len(behind)):
         arriving = mirrored[node] + accepted[node] * (own[behind[node]] - mirrored[node])

@@ -56,9 +56,8 @@ def calibrate_odometry(
 
     What was `surveyed` counts as a few more pieces, and its scale stays unless the walks' own is far from it.
     """
-    scales, turns, weights = np.array(
-        [_compared(*piece, usual_error) for piece in _pieces(walks, usual_error)] or np.zeros((0, 3))
-    ).T
+    pieces = [_compared(true, measured, usual_error) for true, measured in _pieces(walks, usual_error)]
+    scales, turns, weights = np.array(pieces).reshape(-1, 3).T
     scales, weights = scales.real, weights.real
     if not (moved := np.flatnonzero(scales)).size:
         return None
@@ -72,7 +71,9 @@ def calibrate_odometry(
     return OdometryCalibration(float(scale), float(np.angle(mean)), float(abs(mean)))
 
 
-def _pieces(walks: Iterable[tuple[np.ndarray, np.ndarray]], usual_error: float) -> Iterator[tuple[np.ndarray, ...]]:
+def _pieces(
+    walks: Iterable[tuple[np.ndarray, np.ndarray]], usual_error: float
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Positions and odometry, as complex numbers less their means."""
     for xy, odometry in walks:
         known = ~np.isnan(xy[:, 0] + odometry)

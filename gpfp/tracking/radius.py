@@ -1,9 +1,12 @@
 """A track's radius90.
 
-A posterior narrows with every scan, but the map's error at a place stays however long one stands there. The single
-fixes show how much of their error that is: what they scatter around the track averages out, and the rest does not.
-So a track's radius is a share of the single fixes' own, which falls as they scatter more. Where nothing is heard,
-it grows as the posterior does.
+A posterior narrows with every scan, but the map's error at a place stays however long one stands there. So a track's
+radius starts from that of the single fixes nearby, and only part of their variance narrows with the posterior:
+
+    radius90 = theirs * sqrt(lasting + (1 - lasting) * (spread / their spread)²) / (1 + (scatter / halving)²)
+
+The scatter is how far they jump about from scan to scan, over their radius: what jumps about is not the map's error.
+Where nothing is heard, the radius grows by as much as the posterior's own does.
 """
 
 import math
@@ -29,6 +32,7 @@ class Gauge(NamedTuple):
     """How far their offset from the track moves from one to the next."""
     spread: float = 0.0
     """Of the track's posterior."""
+    single_spread: float = 0.0
     dx: float = 0.0
     """The last single fix's offset from the track."""
     dy: float = 0.0
@@ -36,18 +40,21 @@ class Gauge(NamedTuple):
     def faded(self, lost: float) -> "Gauge":
         """A scan later. If the walker was `lost`, the scans so far may have been anywhere."""
         share = (1 - 1 / SCANS_REMEMBERED) * (1 - lost)
-        return Gauge(share * self.weight, share * self.radius, share * self.scatter, share * self.spread, *self[-2:])
+        return Gauge._make([*(share * total for total in self[:-2]), self.dx, self.dy])
 
     def after(self, single: Fixes, xy: np.ndarray, spread: float) -> "Gauge":
         """With one more single fix, beside a track at `xy`."""
         dx, dy = (single.xy[0] - xy).tolist()
         scatter = math.hypot(dx - self.dx, dy - self.dy) if self.weight else 0.0
-        return self.plus(Gauge(1.0, float(single.radius[0]), scatter, float(spread)))._replace(dx=dx, dy=dy)
+        return self.plus(Gauge(1.0, float(single.radius[0]), scatter, float(spread), float(single.spread[0])))._replace(
+            dx=dx, dy=dy
+        )
 
     def plus(self, other: "Gauge") -> "Gauge":
         return Gauge(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
 
     def radius90(self, spread: float, tuning: WalkTuning) -> float:
         """For a fix whose posterior has this spread."""
-        share = tuning.lasting_share / (1 + (self.scatter / self.radius / tuning.halving_scatter) ** 2)
+        narrowed = tuning.lasting_share + (1 - tuning.lasting_share) * min(self.spread / self.single_spread, 1) ** 2
+        share = math.sqrt(narrowed) / (1 + (self.scatter / self.radius / tuning.halving_scatter) ** 2)
         return share * self.radius / self.weight + RADIUS_A_SPREAD * max(spread - self.spread / self.weight, 0)

@@ -48,7 +48,7 @@ def restored(chain: Chain, state: Any) -> tuple[Follower | None, float]:
         if (track := state.get("track")) is None:
             return None, time
         gauge = Gauge(*_numbers(track["gauge"], len(Gauge._fields), -math.inf).tolist())
-        if min(gauge[:4]) < 0 or (gauge.weight and not gauge.radius):
+        if min(gauge[:-2]) < 0 or (gauge.weight and not gauge.radius * gauge.single_spread):
             raise ValueError("a radius is not positive")
         follower = Follower(
             _restored_filter(chain.motion, track["plain"]),

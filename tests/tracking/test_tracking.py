@@ -60,7 +60,8 @@ def test_standing_still_leaves_the_map_s_error_in_the_radius(one_floor_map, buil
     scans = pd.concat([one] * 60, ignore_index=True) + np.random.default_rng(0).normal(0, 0.3, (60, one.shape[1]))
     single = gpfp.locate(one_floor_map, scans)["radius90"].median()
     for live in (False, True):
-        assert gpfp.track(one_floor_map, scans.assign(time=2.0 * scans.index), live)["radius90"].min() > 0.8 * single
+        radius = gpfp.track(one_floor_map, scans.assign(time=2.0 * scans.index), live)["radius90"]
+        assert radius.min() > single / np.sqrt(3) and radius[50] > 0.9 * radius[10]
 
 
 @pytest.mark.parametrize("live", [False, True])
