@@ -72,8 +72,9 @@ class Chain:
     def __init__(self, positioner: Positioner, speed: float | None) -> None:
         self.positioner, self.lattice = positioner, Lattice(positioner)
         self.tuning, self.calibration = positioner.map.tuning.walk, positioner.map.calibration.walks
-        tried = speeds_to_try(self.lattice, self.tuning, self.calibration.speed)
-        self._speeds, self._odds = (np.array([float(speed)]), np.ones(1)) if speed else tried
+        self._speeds, self._odds = speeds_to_try(self.lattice, self.tuning, self.calibration.speed)
+        if speed:
+            self._speeds, self._odds = np.array([float(speed)]), np.ones(1)
         self.motion = Motion(self.lattice, self.tuning, self._speeds, self._odds)
         self._is_point = [(floor.area == 0).astype(np.float32) for floor in positioner.places.floors]
 

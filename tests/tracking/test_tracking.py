@@ -61,7 +61,7 @@ def test_standing_still_leaves_the_map_s_error_in_the_radius(one_floor_map, buil
     single = gpfp.locate(one_floor_map, scans)["radius90"].median()
     for live in (False, True):
         radius = gpfp.track(one_floor_map, scans.assign(time=2.0 * scans.index), live)["radius90"]
-        assert radius.min() > single / np.sqrt(3) and radius[50] > 0.9 * radius[10]
+        assert radius.min() > single / np.sqrt(3) and radius[59] > 0.95 * radius[32]
 
 
 @pytest.mark.parametrize("live", [False, True])
