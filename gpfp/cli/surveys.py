@@ -24,6 +24,7 @@ def add_commands(commands: Commands) -> None:
     inspecting.add_argument("--json", action="store_true", help="print JSON, with every tested AP")
     converting = add_command(commands, "convert", convert)
     add_output(converting, "OUT.csv")
+    converting.add_argument("--odometry", metavar="STEPS.csv", help="also write the location competition's steps")
     for parser in (inspecting, converting):
         parser.add_argument(
             "survey",
@@ -39,16 +40,23 @@ def add_commands(commands: Commands) -> None:
 
 def convert(options: argparse.Namespace) -> None:
     """Write any readable survey in the plain layout."""
-    from gpfp.core.outputs import check_table_output
+    from gpfp.core.outputs import check_table_output, write_table
     from gpfp.readers import write_survey
 
     source = Path(options.survey)
-    if source.is_dir() or options.format:
-        _check_not_published(source, Path(options.out))
-    check_table_output(options.out, [options.survey, options.positions])
+    for output in (outputs := list(filter(None, [options.out, options.odometry]))):
+        if source.is_dir() or options.format:
+            _check_not_published(source, Path(output))
+        check_table_output(output, [options.survey, options.positions])
+    if options.odometry and Path(options.odometry).resolve() == Path(options.out).resolve():
+        raise InputError("the scans and the steps each need a file name of their own")
     survey = _read(options)
+    if options.odometry:
+        from gpfp.datasets import read_published_odometry
+
+        write_table(read_published_odometry(source, options.select), options.odometry)
     write_survey(survey, options.out)
-    logging.getLogger("gpfp").info("Wrote %s.", options.out)
+    logging.getLogger("gpfp").info("Wrote %s.", " and ".join(outputs))
 
 
 def inspect(options: argparse.Namespace) -> None:
