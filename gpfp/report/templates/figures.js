@@ -54,7 +54,7 @@ const axesOf = (n) => ({ xaxis: `x${n ? n + 1 : ""}`, yaxis: `y${n ? n + 1 : ""}
 
 function floorPanels(floor, [x0, x1, y0, y1], titles, width, { top = 26, bar = null } = {}) {
   const shape = (y1 - y0) / (x1 - x0), GAP = 12, TITLE = 24, AXIS_ROOM = 42;
-  const left = 32 + 7 * Math.max(...[y0, y1].map((y) => y.toFixed(0).length));
+  const left = 32 + 7.5 * Math.max(...[y0, y1].map((y) => Math.round(y).toLocaleString("en").length));
   const room = width - left - 12, narrowest = shape < 0.4 ? 420 : shape < 0.8 ? 230 : 135;
   const rows = Math.ceil(titles.length / Math.max(1, Math.floor(room / narrowest)));
   const columns = Math.ceil(titles.length / rows);
@@ -68,7 +68,7 @@ function floorPanels(floor, [x0, x1, y0, y1], titles, width, { top = 26, bar = n
     images: [],
     showlegend: false,
   };
-  const axis = { showgrid: false, automargin: false, exponentformat: "none", separatethousands: false, hoverformat: ".1f" };
+  const axis = { showgrid: false, automargin: false, exponentformat: "none", hoverformat: ".1f" };
   titles.forEach((text, n) => {
     const column = n % columns, row = Math.floor(n / columns), { xaxis, yaxis } = axesOf(n);
     const start = (column * (across + GAP)) / room, end = 1 - (row * (high + TITLE)) / inner;
