@@ -11,7 +11,10 @@ MEANS = ("constant", "linear", "path-loss")
 NOISES = ("varying", "constant")
 LIKELIHOODS = ("calibrated", "gaussian", "flat", "mismatch", "histogram")
 ESTIMATORS = ("median", "mean", "map")
-PRIORS = "uniform, window:X0,Y0,X1,Y1, polygon:X,Y,X,Y,X,Y..., mask:FILE, surveyed, density, strongest, strongest-soft"
+PRIORS = (
+    "uniform, floor:FLOOR, building:BUILDING, window:X0,Y0,X1,Y1, polygon:X,Y,X,Y,X,Y..., mask:FILE, surveyed, "
+    "density, strongest, strongest-soft"
+)
 METRICS = ("sorensen-powed", "sorensen", "euclidean", "manhattan")
 
 

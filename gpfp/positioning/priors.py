@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gpfp.core.choices import PRIORS
 from gpfp.core.errors import InputError
 from gpfp.core.radio_map import RadioMap
+from gpfp.core.survey import FLOOR_COLUMNS, floor_keys
 from gpfp.positioning.heard import Heard
+from gpfp.readers.names import some
 
 # So that an edge given in decimals includes the cell that lies on it.
 EDGE = 1e-7
@@ -83,6 +86,23 @@ class PerScan(Prior):
         )
 
 
+@dataclass(frozen=True)
+class Known(Prior):
+    """The `floor` or the `building` is known to be one of these, as from a barometer or a door's badge reader."""
+
+    column: str
+    values: tuple[object, ...]
+
+    def of_cells(self, radio_map: RadioMap, floor_index: int) -> float:
+        labels = floor_keys(radio_map.floor_labels)
+        if self.column not in labels:
+            raise InputError(f"the map's survey had no {self.column}s, so no prior can name one")
+        own, wanted = labels[self.column], floor_keys(pd.DataFrame({"name": map(str, self.values)}))["name"]
+        if len(unknown := wanted[~wanted.isin(own)]):
+            raise InputError(f"the map has no {self.column} {some([*unknown])}; it has {some([*own.unique()], 20)}")
+        return 0.0 if own[floor_index] in set(wanted) else -np.inf
+
+
 class Surveyed(Prior):
     """Only the ground that the survey covered (DGP paper, section VI)."""
 
@@ -146,6 +166,8 @@ def parse_prior(prior: str | Prior, radio_map: RadioMap | None = None) -> Prior:
     plain = {"uniform": Prior(), "surveyed": Surveyed(), "density": Density(), "strongest": Strongest()}
     if not argument and (found := (plain | {"strongest-soft": Strongest(soft=True)}).get(name)):
         return found
+    if name in FLOOR_COLUMNS and argument:
+        return Known(name, tuple(value.strip() for value in argument.split(",")))
     if name == "mask" and argument:
         from gpfp.readers import read_floor_plan
 
