@@ -24,7 +24,7 @@ class Conventions:
     missing: tuple[float, ...] = ()
     """The numbers that stood for "not heard"."""
     origin: tuple[float, float] | None = None
-    """Latitude and longitude of x = y = 0, if the file had degrees."""
+    """Latitude and longitude of the projection's centre, if the frame is on Earth. Unless aligned, it is x = y = 0."""
     scale: float = 1.0
     """Metres per unit of the file's coordinates."""
     rss_unit: str = "dbm"
@@ -33,6 +33,8 @@ class Conventions:
     """The weakest reading, below which the likes of -110 in later scans mean "not heard"."""
     absence_is_silence: bool = True
     """False for a log such as WiGLE's, which leaves out networks that were heard, so that absence says nothing."""
+    alignment: tuple[float, ...] | None = None
+    """If georeferenced, a to f of x = a + b east + c north and y = d + e east + f north, in metres from `origin`."""
 
 
 @dataclass(frozen=True, eq=False)

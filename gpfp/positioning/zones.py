@@ -16,12 +16,13 @@ import shapely
 
 from gpfp.core.errors import InputError
 from gpfp.core.floor_map import FloorMap
+from gpfp.core.floor_plan import ZoneSource
 from gpfp.core.geometry import without_strays
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.survey import floor_keys
 from gpfp.positioning.fixes import Fixes
 from gpfp.readers.names import some
-from gpfp.readers.zones import Zone, ZoneSource, read_zones
+from gpfp.readers.zones import Zone, read_zones
 
 DEGREES_OF_FREEDOM = 4
 """With these, half of all errors are within 0.44 of radius90, as on real surveys."""

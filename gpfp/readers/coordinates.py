@@ -9,7 +9,7 @@ from gpfp.core.survey import Conventions
 from gpfp.readers.cells import Table
 from gpfp.readers.names import counted
 from gpfp.readers.options import Options
-from gpfp.readers.projection import Origin, centre, recover_origin, to_metres
+from gpfp.readers.projection import Origin, centre, from_degrees, recover_origin
 from gpfp.readers.scan_columns import Columns
 from gpfp.readers.vocabulary import METRES_PER_UNIT, UNITS, unit_of, words
 
@@ -23,6 +23,10 @@ class Frame(NamedTuple):
     origin: Origin | None = None
     scale: float = 1.0
     account: str = "no positions"
+
+    def conventions(self, like: Conventions | None) -> Conventions:
+        """A file that is read like a georeferenced map has that map's frame."""
+        return Conventions(origin=self.origin, scale=self.scale, alignment=like.alignment if like else None)
 
 
 def place(
@@ -72,7 +76,7 @@ def place(
     if like and origin is None:
         raise InputError(f"{table.name} has latitude and longitude, but the map's survey had none; give x and y")
     origin = origin or centre(degrees)
-    columns["x"], columns["y"] = to_metres(degrees[:, 1], degrees[:, 0], origin).T
+    columns["x"], columns["y"] = from_degrees(degrees[:, 1], degrees[:, 0], like or Conventions(origin=origin)).T
     around = f"{origin[0]:.6f}, {origin[1]:.6f}"
     return Frame(origin, 1.0, f"{', '.join(degree_names[::-1])} projected to metres around {around}")
 

@@ -33,8 +33,31 @@ def to_degrees(xy: np.ndarray, conventions: Conventions) -> tuple[np.ndarray, np
     """The latitudes and longitudes of positions [points, 2] in a survey's frame."""
     if conventions.origin is None:
         raise InputError("the survey had no latitude and longitude, so its positions cannot be given in degrees")
-    longitude, latitude = _projected(np.asarray(xy, float).reshape(-1, 2), conventions.origin, inverse=True).T
+    longitude, latitude = _projected(to_ground(xy, conventions), conventions.origin, inverse=True).T
     return latitude, longitude
+
+
+def from_degrees(latitude: np.ndarray, longitude: np.ndarray, conventions: Conventions) -> np.ndarray:
+    """The reverse of `to_degrees`."""
+    assert conventions.origin is not None
+    return from_ground(to_metres(latitude, longitude, conventions.origin), conventions)
+
+
+def to_ground(xy: np.ndarray, conventions: Conventions) -> np.ndarray:
+    """Positions [points, 2] in a survey's frame, as metres east and north of its origin."""
+    xy = np.asarray(xy, float).reshape(-1, 2)
+    if conventions.alignment is None:
+        return xy
+    alignment = np.reshape(conventions.alignment, (2, 3))
+    return (xy - alignment[:, 0]) @ np.linalg.inv(alignment[:, 1:]).T
+
+
+def from_ground(ground: np.ndarray, conventions: Conventions) -> np.ndarray:
+    """The reverse of `to_ground`."""
+    if conventions.alignment is None:
+        return ground
+    alignment = np.reshape(conventions.alignment, (2, 3))
+    return alignment[:, 0] + ground @ alignment[:, 1:].T
 
 
 def centre(degrees: np.ndarray) -> Origin:

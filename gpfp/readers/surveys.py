@@ -93,7 +93,7 @@ def read_points(source: Source, like: Conventions | None = None, **options: Any)
     points = _as_frame(columns)
     # Fixes are in metres, and say what a unit was in the files of their survey.
     scale = np.fmax.reduce(columns.get("survey_scale", []), initial=0) or frame.scale
-    points.attrs["conventions"] = Conventions(origin=frame.origin, scale=float(scale))
+    points.attrs["conventions"] = replace(frame.conventions(like), scale=float(scale))
     _log(_notes(table, layout, counted(len(points), "point"), frame.account))
     return points
 
@@ -152,7 +152,13 @@ def read_quietly(source: Any, like: Conventions | None, options: Options, positi
     shape += ", a row a reading" * (layout.is_long and table.scan_of_row is None)
     notes = _notes(table, layout, shape, frame.account, scans.scale.describe())
     weakest = float(scans.readings.data.min()) if scans.readings.nnz else None
-    conventions = Conventions(scans.scale.markers, frame.origin, frame.scale, scans.scale.unit, weakest, not is_wigle)
+    conventions = replace(
+        frame.conventions(like),
+        missing=scans.scale.markers,
+        rss_unit=scans.scale.unit,
+        weakest=weakest,
+        absence_is_silence=not is_wigle,
+    )
     return Survey(_as_frame(scans.columns), scans.readings, scans.aps, conventions, notes)
 
 
@@ -180,7 +186,7 @@ def _place_from_log(scans: Scans, table: Table, options: Options, like: Conventi
     _keep(scans, covered | (not drop))
     if frame.origin:
         xy = np.column_stack([scans.columns["x"], scans.columns["y"]])
-        scans.columns["latitude"], scans.columns["longitude"] = to_degrees(xy, Conventions(origin=frame.origin))
+        scans.columns["latitude"], scans.columns["longitude"] = to_degrees(xy, frame.conventions(like))
     return frame._replace(account=f"positions {how} from {log_table.name}, {frame.account}")
 
 

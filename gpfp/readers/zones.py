@@ -2,20 +2,19 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import shapely
 
 from gpfp.core.errors import InputError
-from gpfp.core.outputs import PathLike
+from gpfp.core.floor_plan import ZoneSource
 from gpfp.core.survey import Conventions
 from gpfp.readers.floor_plans import geojson_texts, own_extent
 from gpfp.readers.outlines import placed_shapes
 from gpfp.readers.plan_features import OUTLINE, read_features
 
-ZoneSource: TypeAlias = PathLike | Mapping[Any, Any]
 NAME_KEYS, FLOOR_KEYS = ("zone", "name", "ref", "room", "shop", "label", "title"), ("level", "floor")
 
 
@@ -41,6 +40,13 @@ def read_zones(source: ZoneSource, conventions: Conventions) -> list[Zone]:
     if not zones:
         raise InputError(f"there are no zones: each is a polygon with a property called {' or '.join(NAME_KEYS)}")
     return zones
+
+
+def zones_key(source: ZoneSource) -> Hashable:
+    """Equal for as long as the source gives the same zones, and quick for a file."""
+    if isinstance(source, str | os.PathLike) and Path(source).exists():
+        return Path(source).resolve(), Path(source).stat().st_mtime_ns
+    return tuple(read_zones(source, Conventions()))
 
 
 def _given(key: Any, shape: Any) -> Zone:
