@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class WalkTuning:
     """How walkers and robots move, and what a scan along a walk is worth. See `gpfp.tracking`.
 
-    An *error* is the map's median error on held-out scans. The last two constants are used only with odometry.
+    An *error* is the map's median error on held-out scans. The last three constants are used only with odometry.
     """
 
     walking_speed: float = 1.2
@@ -30,8 +30,10 @@ class WalkTuning:
     """A track's radius is halved if the single fixes jump about by this much of theirs."""
     odometry_noise: float = 0.1
     """The variance that a metre of odometry adds along each axis, in m²."""
-    odometry_blur: float = 0.6
+    odometry_blur: float = 1.5
     """Steps show how a walker really moved, and scans do so only to within this many errors."""
+    live_odometry_blur: float = 0.6
+    """The same for a live track, whose scans must expose bad odometry on their own."""
 
 
 @dataclass(frozen=True)

@@ -78,12 +78,13 @@ class Chain:
         self.motion = Motion(self.lattice, self.tuning, self._speeds, self._odds)
         self._is_point = [(floor.area == 0).astype(np.float32) for floor in positioner.places.floors]
 
-    def odometric_motion(self, calibration: OdometryCalibration) -> Motion:
-        return Motion(self.lattice, self.tuning, self._speeds, self._odds, calibration)
+    def odometric_motion(self, calibration: OdometryCalibration, live: bool = False) -> Motion:
+        blur = (self.tuning.live_odometry_blur if live else self.tuning.odometry_blur) * self.lattice.usual_error
+        return Motion(self.lattice, self.tuning, self._speeds, self._odds, calibration, blur)
 
     @cached_property
     def live_odometric_motion(self) -> Motion:
-        return self.odometric_motion(self.calibration.odometry or OdometryCalibration())
+        return self.odometric_motion(self.calibration.odometry or OdometryCalibration(), live=True)
 
     @cached_property
     def fingerprint(self) -> int:
@@ -139,7 +140,7 @@ class Chain:
             values.append(sums[sums > 0])
         at, likelihood = np.concatenate(nodes), np.concatenate(values)
         if odometric:
-            likelihood = motion.blurred(at, likelihood, self.tuning.odometry_blur * lattice.usual_error)
+            likelihood = motion.blurred(at, likelihood)
             likelihood = (likelihood / likelihood.max() + LEAST_LIKELIHOOD).astype(float) ** worth
         return Likelihood(at, likelihood + LEAST_LIKELIHOOD)
 

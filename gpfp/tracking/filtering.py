@@ -76,29 +76,33 @@ class Filter:
         """Take in a scan, or its absence. It is `whole` if it was weighed on all the floors that it may be on."""
         if likelihood is None:
             nodes = self.belief.nodes
-            self.belief = weighed(self.motion, self.belief, Likelihood(nodes, np.ones(len(nodes))), elsewhere=1)[0]
+            self.belief = weighed(self.motion, self.belief, Likelihood(nodes, np.ones(len(nodes))), elsewhere=1)
             return
-        self.belief, foreseen = weighed(self.motion, self.belief, likelihood, LEAST_LIKELIHOOD)
         if whole and self.novelty < math.inf:
-            # How well each kind of walk foresaw the scan, from how well their mixture and the prior did.
-            alone = self.motion.node_prior[likelihood.nodes] @ likelihood.values + LEAST_LIKELIHOOD
-            jump = min(self.jump, 1 - 1e-6)
-            kinds = self.kinds * (
-                JUMP_CHANCES * alone + (1 - JUMP_CHANCES) * max(foreseen - jump * alone, 0) / (1 - jump)
-            )
-            self.kinds = (1 - OF_A_WALK[-1]) * kinds / kinds.sum() + OF_A_WALK[-1] * OF_A_WALK
-        self.novelty = 0.0
+            self._judge_kinds(likelihood)
+        self.belief, self.novelty = weighed(self.motion, self.belief, likelihood, LEAST_LIKELIHOOD), 0.0
+
+    def _judge_kinds(self, likelihood: Likelihood) -> None:
+        """By how well each kind foresaw a scan. It counts in full, since unrelated scans share no error."""
+        motion, belief = self.motion, self.belief
+        weights = (likelihood.values / likelihood.values.max()) ** (1 / self.worth) + LEAST_LIKELIHOOD
+        weights *= motion.node_prior[likelihood.nodes]
+        ratios = np.append(motion.mode_prior @ belief.ratios, 0)[_columns(motion, belief.nodes, likelihood.nodes)]
+        # The odds against a jump, once the share of the belief that jumped has been taken out.
+        jump = min(self.jump, 1 - 1e-6)
+        odds = max(ratios @ weights / weights.sum() + belief.rest - jump, 0) / (1 - jump)
+        kinds = self.kinds * (JUMP_CHANCES + (1 - JUMP_CHANCES) * odds)
+        self.kinds = (1 - OF_A_WALK[-1]) * kinds / kinds.sum() + OF_A_WALK[-1] * OF_A_WALK
 
 
-def weighed(motion: Motion, belief: Belief, likelihood: Likelihood, elsewhere: float) -> tuple[Belief, float]:
-    """Bayes's rule: the belief after a scan, cut to the nodes that matter, and the probability it gave that scan."""
+def weighed(motion: Motion, belief: Belief, likelihood: Likelihood, elsewhere: float) -> Belief:
+    """Bayes's rule: the belief after a scan, cut to the nodes that matter."""
     nodes, prior = likelihood.nodes, motion.node_prior[likelihood.nodes]
     columns, marginal = _columns(motion, belief.nodes, nodes), motion.mode_prior @ belief.ratios
     before = np.append(marginal, np.float32(0))[columns] + np.float64(belief.rest)
     after = before * likelihood.values
     unweighed = max(marginal @ motion.node_prior[belief.nodes] + belief.rest - before @ prior, 0) * elsewhere
-    total = after @ prior + unweighed
-    after /= total
+    after /= after @ prior + unweighed
     kept = np.flatnonzero((after > LEAST_RATIO) & (prior > 0))
     if len(kept) > MOST_NODES:
         kept = np.sort(kept[np.argpartition(after[kept], -MOST_NODES)[-MOST_NODES:]])
@@ -106,7 +110,7 @@ def weighed(motion: Motion, belief: Belief, likelihood: Likelihood, elsewhere: f
     after, prior = after[kept], prior[kept]
     rest = min(max(1 - after @ prior, 0) / max(1 - prior.sum(), 1e-9), after.min(initial=1))
     factors = ((after - rest) / before[kept]).astype(np.float32)
-    return Belief(nodes[kept], hops.rescaled(belief.ratios, columns[kept], belief.rest, factors), float(rest)), total
+    return Belief(nodes[kept], hops.rescaled(belief.ratios, columns[kept], belief.rest, factors), float(rest))
 
 
 def context(motion: Motion, earlier: Belief, later: Belief | None = None) -> Context:

@@ -71,6 +71,8 @@ class Follower:
         if not self.gauge.weight:
             return Fixes.empty(1), at_fix
         if chain.positioner.calibrated:
+            if look and look.single and self.gauge.is_no_walk:
+                return look.single, chain.positioner.error_bars.at_fix(heard, look.single)
             fix.radius[0] = self.gauge.radius90(fix.spread[0], chain.tuning)
         return fix, at_fix
 
@@ -85,7 +87,8 @@ class Follower:
             return with_fix(None)
         home_floor = int(chain.positioner.likelihood.home_floor[heard.ap[heard.rss.argmax()]])
         self.near_looks += 1
-        look = chain.look_near(heard, known) if self.near_looks < LOOK_AROUND_EVERY and not self.odometric else None
+        settled = self.near_looks < LOOK_AROUND_EVERY and not (self.odometric or self.gauge.is_no_walk)
+        look = chain.look_near(heard, known) if settled else None
         if look and home_floor in (look.floors[0].floor_index, self.home_floor):
             found = with_fix(look)
             if found[2].stray[0] < self.stray + MORE_STRAY:

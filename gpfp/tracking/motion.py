@@ -71,7 +71,10 @@ class Motion:
         speeds: np.ndarray,
         odds: np.ndarray,
         odometry: OdometryCalibration | None = None,
+        blur: float = 0.0,
     ) -> None:
+        """`odds` are those of the `speeds`. With `odometry`, likelihoods are to be blurred by `blur` metres."""
+        self.blur = blur
         self.lattice, self.tuning, count = lattice, tuning, len(HEADINGS)
         self.velocities = np.outer(speeds, HEADINGS).ravel()
         self.gains = np.zeros(len(self.velocities), complex)
@@ -153,13 +156,13 @@ class Motion:
             ratios = ratios if forwards else turn @ ratios
         return Belief(nodes, ratios[:, :-1], 1 - stay * (1 - belief.rest)), metres
 
-    def blurred(self, nodes: np.ndarray, values: np.ndarray, metres: float) -> np.ndarray:
-        """Values at these nodes, spread with this standard deviation but not through walls."""
+    def blurred(self, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Values at these nodes, spread with the standard deviation `blur`, but not through walls."""
         around, near, accepted = hops.surroundings(nodes, 0, self.lattice.neighbours, self.acceptance)
         image = np.zeros((1, len(around) + 1), np.float32)
         image[0, : len(nodes)] = values
         for way, pitch in zip((EAST, NORTH), self.lattice.pitch, strict=True):
-            hops.diffuse(image, np.array([(metres / pitch) ** 2]), near, accepted, way)
+            hops.diffuse(image, np.array([(self.blur / pitch) ** 2]), near, accepted, way)
         return image[0, : len(nodes)]
 
 

@@ -20,6 +20,8 @@ from gpfp.positioning.fixes import Fixes
 SCANS_REMEMBERED = 15
 RADIUS_A_SPREAD = math.sqrt(4 * math.log(10) / math.pi)
 """A round normal distribution's radius90 over its mean distance."""
+MOST_SCATTER = math.sqrt(2) / RADIUS_A_SPREAD
+"""The mean distance between two independent errors, over their radius90."""
 
 
 class Gauge(NamedTuple):
@@ -53,8 +55,15 @@ class Gauge(NamedTuple):
     def plus(self, other: "Gauge") -> "Gauge":
         return Gauge(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
 
+    @property
+    def is_no_walk(self) -> bool:
+        """Whether the single fixes jump about by more than their own errors could make them."""
+        return self.weight > SCANS_REMEMBERED / 5 and self.scatter > MOST_SCATTER * self.radius
+
     def radius90(self, spread: float, tuning: WalkTuning) -> float:
         """For a fix whose posterior has this spread."""
         narrowed = tuning.lasting_share + (1 - tuning.lasting_share) * min(self.spread / self.single_spread, 1) ** 2
-        share = math.sqrt(narrowed) / (1 + (self.scatter / self.radius / tuning.halving_scatter) ** 2)
+        share = math.sqrt(narrowed) / (
+            1 + (min(self.scatter / self.radius, MOST_SCATTER) / tuning.halving_scatter) ** 2
+        )
         return share * self.radius / self.weight + RADIUS_A_SPREAD * max(spread - self.spread / self.weight, 0)

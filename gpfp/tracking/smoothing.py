@@ -64,6 +64,10 @@ def smoothed(
     gauges = gauges or list(map(Gauge.plus, earlier, later))
     if chain.positioner.calibrated and gauges[0].weight:
         fixes.radius[:] = [gauge.radius90(fixes.spread[scan], chain.tuning) for scan, gauge in enumerate(gauges)]
+        for scan, (gauge, single) in enumerate(zip(gauges, singles, strict=True)):
+            if single and gauge.is_no_walk:
+                fixes.put(np.array([scan]), single)
+                jumps[scan] = 1
     return Smoothed(fixes, jumps, speeds, by_odometry, gauges)
 
 

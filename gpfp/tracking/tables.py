@@ -45,7 +45,7 @@ def follow(chain: Chain, walks: list[Walk], count: int) -> Fixes:
             for scan, (seconds, moved) in enumerate(zip(walk.seconds.tolist(), moves, strict=True)):
                 heard = walk.heard.take(np.array([scan]))
                 fixes.put(heard.numbers, follower.follow(chain, heard, seconds, moved)[0])
-                jumps.append(follower.plain.jump)
+                jumps.append(1.0 if follower.gauge.is_no_walk else follower.plain.jump)
                 speeds.append(chain.motion.modes(follower.plain.belief) @ chain.motion.speeds)
                 bar.update()
     _check(np.array(jumps), np.array(speeds))
@@ -76,9 +76,9 @@ def smooth(chain: Chain, walks: list[Walk], count: int) -> Fixes:
 
 def _check(jumps: np.ndarray, speeds: np.ndarray) -> None:
     """Say so if the scans do not seem to be walks, from each one's chance of a jump and its speed."""
-    if len(jumps) >= 10 and jumps.mean() > 0.3:
+    if len(jumps) >= 10 and jumps.mean() > 0.15:
         log.warning(
-            "The scans do not follow one another as a walk's do, so most are located one by one. If they are of "
+            "The scans do not follow one another as a walk's do, so many are located one by one. If they are of "
             "several walkers, name the column with --trajectory-column; if of one, check that times are in seconds "
             "(--time-unit) and the map in metres (--scale when fitting)."
         )
