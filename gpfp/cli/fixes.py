@@ -11,18 +11,18 @@ from gpfp.core.choices import ESTIMATORS, LIKELIHOODS, METRICS, PRIORS
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gpfp.core.radio_map import RadioMap
+
 log = logging.getLogger("gpfp")
 
-DECIMALS = {"x": 4, "y": 4, "radius90": 4, "floor_probability": 4, "latitude": 9, "longitude": 9}
+DECIMALS = dict.fromkeys(("x", "y", "radius90", "floor_probability", "zone_probability"), 4)
+DECIMALS |= {"latitude": 9, "longitude": 9}
 
 
 def add_commands(commands: Commands) -> None:
     locating, tracking, baseline = (add_command(commands, run.__name__, run) for run in (locate, track, knn))
     for parser in (locating, tracking):
-        parser.add_argument("map", metavar="MAP")
-        parser.add_argument("--likelihood", choices=LIKELIHOODS, help="default: calibrated, on a fitted map")
-        parser.add_argument("--estimator", choices=ESTIMATORS, default=ESTIMATORS[0], help="default: %(default)s")
-        parser.add_argument("--prior", action="append", default=[], help=f"repeatable: {PRIORS}")
+        add_positioning_options(parser)
     tracking.add_argument("--live", action="store_true", help="use no later scan")
     tracking.add_argument("--speed", type=float, metavar="M/S", help="the usual speed (default: learned)")
     tracking.add_argument("--odometry", metavar="STEPS", help="a table of trajectory,time,dx,dy: metres moved")
@@ -37,25 +37,31 @@ def add_commands(commands: Commands) -> None:
         add_reading_options(parser)
 
 
+def add_positioning_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("map", metavar="MAP")
+    parser.add_argument("--likelihood", choices=LIKELIHOODS, help="default: calibrated, on a fitted map")
+    parser.add_argument("--estimator", choices=ESTIMATORS, default=ESTIMATORS[0], help="default: %(default)s")
+    parser.add_argument("--prior", action="append", default=[], help=f"repeatable: {PRIORS}")
+    parser.add_argument("--zones", metavar="FILE", help="GeoJSON of named polygons (default: the floor plan's rooms)")
+
+
 def locate(options: argparse.Namespace) -> None:
     """Position each scan on a map."""
-    from gpfp.core.radio_map import load
     from gpfp.positioning.positioner import locate
 
-    _check(options, options.prior)
-    choices = options.likelihood, options.estimator, options.prior
-    _write(locate(load(options.map), options.scans, *choices, **reading_options(options)), options.out)
+    _check(options, options.prior, options.zones)
+    choices = options.likelihood, options.estimator, options.prior, options.zones
+    _write(locate(_map(options), options.scans, *choices, **reading_options(options)), options.out)
 
 
 def track(options: argparse.Namespace) -> None:
     """Position scans along each trajectory."""
-    from gpfp.core.radio_map import load
     from gpfp.tracking.walks import track
 
-    _check(options, options.prior, options.odometry)
+    _check(options, options.prior, options.odometry, options.zones)
     choices = options.live, options.speed, options.likelihood, options.estimator, options.prior, options.odometry
-    fixes = track(load(options.map), options.scans, *choices, **reading_options(options))
-    _write(fixes, options.out)
+    fixes = track(_map(options), options.scans, *choices, options.zones, **reading_options(options))
+    _write(fixes, options.out, lines=True)
 
 
 def knn(options: argparse.Namespace) -> None:
@@ -67,17 +73,33 @@ def knn(options: argparse.Namespace) -> None:
     _write(knn(options.map, options.scans, *choices, **reading_options(options)), options.out)
 
 
-def _check(options: argparse.Namespace, priors: list[str], odometry: str | None = None) -> None:
-    from gpfp.core.outputs import check_table_output
+def _check(options: argparse.Namespace, priors: list[str], *more_inputs: str | None) -> None:
+    from gpfp.core.outputs import check_output, check_table_output
+    from gpfp.readers.geojson import is_geojson
 
     masks = [prior.partition(":")[2] for prior in priors]
-    check_table_output(options.out, [options.map, options.scans, options.positions, odometry, *masks])
+    check = check_output if is_geojson(options.out) else check_table_output
+    check(options.out, [options.map, options.scans, options.positions, *more_inputs, *masks])
 
 
-def _write(fixes: "pd.DataFrame", path: str) -> None:
+def _map(options: argparse.Namespace) -> "RadioMap":
+    from gpfp.core.radio_map import load
+    from gpfp.readers.geojson import check_on_earth, is_geojson
+
+    radio_map = load(options.map)
+    if is_geojson(options.out):
+        check_on_earth(radio_map.conventions.origin is not None)
+    return radio_map
+
+
+def _write(fixes: "pd.DataFrame", path: str, lines: bool = False) -> None:
     from gpfp.core.outputs import write_table
+    from gpfp.readers.geojson import is_geojson, write_geojson
 
-    write_table(fixes.round(DECIMALS), path)
+    if is_geojson(path):
+        write_geojson(fixes.round(DECIMALS), path, lines)
+    else:
+        write_table(fixes.round(DECIMALS), path)
     counts = ", ".join(f"{count:,} {status}" for status, count in fixes["status"].value_counts().items())
     unknown = fixes["aps_unknown"].sum()
     log.info("Wrote %s: %s.%s", path, counts, f" Ignored {unknown:,} readings of unknown APs." if unknown else "")

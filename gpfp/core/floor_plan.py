@@ -1,11 +1,15 @@
 """FloorPlan: where on a floor a person or a robot can be."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 Extent = tuple[float, float, float, float]
+ZoneSource = str | os.PathLike[str] | Mapping[Any, Any]
+"""The path of GeoJSON, or polygons by name."""
 
 
 class Room(NamedTuple):
@@ -36,6 +40,8 @@ class FloorPlan:
     rooms: tuple[Room, ...] = ()
     level: str | None = None
     """Which level this is, of a file that has several."""
+    control_points: np.ndarray | None = None
+    """[4, 4] x, y, longitude and latitude of the corners, if its file said where on Earth it is. They are not saved."""
 
     @property
     def extent(self) -> Extent:

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from gpfp.core.choices import ESTIMATORS, LIKELIHOODS, check_choice
 from gpfp.core.errors import InputError
+from gpfp.core.floor_plan import ZoneSource
 from gpfp.core.outputs import PathLike
 from gpfp.core.parallel import in_threads
 from gpfp.core.progress import with_progress
@@ -45,6 +46,8 @@ class Positioner:
             first on a fitted map; on an imported one the last if it has learned its mismatch, else the second.
         estimator: What the fix is of the posterior: its ``"median"``, its ``"mean"``, or ``"map"`` for its peak.
         priors: One or several, as Prior objects or in their spelling on the command line, such as ``"window:0,0,9,9"``.
+        zones: Named polygons, which give each fix a `zone` and a `zone_probability`: the path of GeoJSON, or a dict
+            of corners or Shapely polygons by name or by (floor, name). By default the rooms of the map's floor plans.
 
     >>> positioner = gpfp.Positioner(radio_map, priors="window:0,0,20,14")
     >>> bool(positioner.locate(test)["x"].max() <= 20)
@@ -57,6 +60,7 @@ class Positioner:
         likelihood: str | None = None,
         estimator: str = "median",
         priors: Sequence[str | Prior] | str | Prior = (),
+        zones: ZoneSource | None = None,
     ) -> None:
         radio_map = as_map(radio_map)
         imported = "histogram" if radio_map.mismatch else "gaussian"
@@ -85,7 +89,12 @@ class Positioner:
             raise InputError(f"the priors allow no cell of the map, which spans x {x0:g} to {x1:g}, y {y0:g} to {y1:g}")
         self.matcher, self.error_bars = Matcher(radio_map.aps), ErrorBars(self.likelihood)
         self._labels = label_columns(radio_map.floor_labels)
-        self.fix_maker = FixMaker(places, estimator, self.calibrated)
+        self.fix_maker, self._zone_source = FixMaker(places, estimator, self.calibrated), zones
+        self.zones = None
+        if zones is not None or any(floor.plan and floor.plan.rooms for floor in radio_map.floors):
+            from gpfp.positioning.zones import Zones  # Shapely is slow to import
+
+            self.zones = Zones(radio_map, zones)
 
     @overload
     def locate(self, scans: Mapping[Any, Any]) -> dict[str, Any]: ...
@@ -122,7 +131,7 @@ class Positioner:
     @cached_property
     def _for_partial_scans(self) -> "Positioner":
         radio_map = replace(self.map, conventions=replace(self.map.conventions, absence_is_silence=False))
-        return Positioner(radio_map, "calibrated", self.fix_maker.estimator, self.priors)
+        return Positioner(radio_map, "calibrated", self.fix_maker.estimator, self.priors, self._zone_source)
 
     def add_radii(self, heard: Heard, fixes: Fixes) -> AtFix:
         """Gives single fixes their radii, and says how the scans agree with the map there."""
@@ -184,13 +193,15 @@ class Positioner:
     ) -> dict[str, Any]:
         """`table` for one scan."""
         doubts = self.error_bars.doubts(known, unknown, fix, at_fix or self.error_bars.at_fix(known, fix))
-        return fix_record(fix, scan, (known, unknown), self.map, int(doubts[0]))
+        record = fix_record(fix, scan, (known, unknown), self.map, int(doubts[0]))
+        return record | self.zones.record(fix) if self.zones else record
 
     def table(
         self, fixes: Fixes, scans: Survey, known: Heard, unknown: Heard, at_fix: AtFix | None = None
     ) -> pd.DataFrame:
         doubts = self.error_bars.doubts(known, unknown, fixes, at_fix or self.error_bars.at_fix(known, fixes))
-        return fix_table(fixes, scans, (known, unknown), self._labels, self.map.conventions, doubts)
+        table = fix_table(fixes, scans, (known, unknown), self._labels, self.map.conventions, doubts)
+        return table.assign(**self.zones.columns(fixes)) if self.zones else table
 
     def chunks(self, heard: Heard, least: int = 4) -> list[np.ndarray]:
         """The scans that heard something, in groups that hear alike and so need the same floors and rows."""
@@ -281,6 +292,7 @@ def locate(
     likelihood: str | None = None,
     estimator: str = "median",
     priors: Sequence[str | Prior] | str | Prior = (),
+    zones: ZoneSource | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
     """Position each scan: one row a scan, in order, with `x`, `y`, its floor, `radius90` and a `status`.
@@ -291,9 +303,10 @@ def locate(
         likelihood: As in `Positioner`.
         estimator: As in `Positioner`.
         priors: As in `Positioner`.
+        zones: As in `Positioner`.
         **reading: The options of `read_survey`.
 
     >>> list(gpfp.locate(radio_map, test).columns[:3])
     ['x', 'y', 'radius90']
     """
-    return Positioner(radio_map, likelihood, estimator, priors).locate(scans, **reading)
+    return Positioner(radio_map, likelihood, estimator, priors, zones).locate(scans, **reading)

@@ -76,10 +76,10 @@ def _read_levels(
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"a floor plan is a FloorPlan or the path of its file, not {type(path).__name__}")
     path, corners = Path(path), _checked_extent(extent)
-    kind, origin = path.suffix.lower(), conventions.origin if conventions else None
+    kind, conventions = path.suffix.lower(), conventions or Conventions()
     try:
         if kind in (".json", ".geojson", ".zip") or path.is_dir():
-            plans = _geojson_plans(path, corners or (None if origin else _extent_beside(path)), origin, level)
+            plans = _geojson_plans(path, corners or own_extent(path, conventions), conventions, level)
         elif kind in (".yaml", ".yml"):
             if corners:
                 raise InputError("a ROS map says where it lies, so it takes no extent")
@@ -102,16 +102,16 @@ def _read_levels(
 
 
 def _geojson_plans(
-    path: Path, extent: Extent | None, origin: tuple[float, float] | None, wanted: object
+    path: Path, extent: Extent | None, conventions: Conventions, wanted: object
 ) -> list[tuple[FloorPlan, str]]:
     from gpfp.readers.outlines import plan_of  # Shapely is slow to import
     from gpfp.readers.plan_features import DOOR, MOST_LEVELS, read_features
 
-    features, crs = read_features(_geojson_texts(path))
+    features, crs = read_features(geojson_texts(path))
     # A staircase on several levels does not make them part of the plan.
     levels = sorted({feature.levels[0] for feature in features if len(feature.levels) == 1 and feature.kind != DOOR})
     if len(levels) < 2:
-        return [plan_of(features, crs, extent, origin)]
+        return [plan_of(features, crs, extent, conventions)]
     if len(levels) > MOST_LEVELS:
         raise InputError(f"it has more than {MOST_LEVELS} levels, which is the limit")
     if wanted is not None:
@@ -120,12 +120,13 @@ def _geojson_plans(
             raise InputError(f"it has no level {wanted}, but only {some(levels)}")
         levels = [levels[keys.index(key)]]
     found = [
-        plan_of([f for f in features if level in f.levels or not f.levels], crs, extent, origin) for level in levels
+        plan_of([f for f in features if level in f.levels or not f.levels], crs, extent, conventions)
+        for level in levels
     ]
     return [(replace(plan, level=level), account) for level, (plan, account) in zip(levels, found, strict=True)]
 
 
-def _geojson_texts(path: Path) -> list[bytes]:
+def geojson_texts(path: Path) -> list[bytes]:
     """IMDF has a file for each type of feature, in an archive or a folder."""
     if path.is_dir():
         return [_text(file) for file in sorted(path.glob("[!.]*.geojson"))]
@@ -159,6 +160,11 @@ def _text(path: Path) -> bytes:
     if len(text) > MAX_TEXT_BYTES:
         raise InputError(f"it is larger than the limit of {MAX_TEXT_BYTES:,} bytes")
     return text
+
+
+def own_extent(path: Path, conventions: Conventions) -> Extent | None:
+    """What GeoJSON is stretched to if no extent is given. A survey that was in degrees needs none."""
+    return None if conventions.origin and not conventions.alignment else _extent_beside(path)
 
 
 def _extent_beside(path: Path) -> Extent | None:

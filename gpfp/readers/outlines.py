@@ -1,6 +1,6 @@
 """A GeoJSON floor plan's features, as a raster of free space and named rooms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,10 @@ import shapely
 
 from gpfp.core.errors import InputError
 from gpfp.core.floor_plan import Extent, FloorPlan, Room
+from gpfp.core.survey import Conventions
 from gpfp.readers.names import counted
+from gpfp.readers.placement import Placement, placement
 from gpfp.readers.plan_features import BUILDING, DOOR, OBSTACLE, OPEN, OUTLINE, ROOM, UNTAGGED, WALL, Feature
-from gpfp.readers.projection import Origin, to_metres
 
 _FINEST_METRES = 0.05
 _MOST_PIXELS_A_SIDE = 2000
@@ -21,23 +22,36 @@ DOOR_SLACK = 0.15
 
 
 def plan_of(
-    features: Sequence[Feature], crs: str | None, extent: Extent | None, origin: Origin | None
+    features: Sequence[Feature], crs: str | None, extent: Extent | None, conventions: Conventions
 ) -> tuple[FloorPlan, str]:
     """The plan of one level, and how its features were understood."""
-    shapes = np.array([feature.shape for feature in features], object)
-    if not np.isfinite(shapely.get_coordinates(shapes)).all():
-        raise InputError("it has coordinates out of range")
-    names = np.array([feature.name for feature in features], object)
-    kinds = _settled(shapes, np.array([feature.kind for feature in features], object), names != "")
-    ground = np.isin(kinds, (OUTLINE, OPEN, ROOM)) & (shapely.area(shapes) > 0)
-    frame = kinds == OUTLINE if (kinds == OUTLINE).any() else ground if ground.any() else kinds != DOOR
-    move, units = _placement(shapely.total_bounds(shapes[frame]), crs, extent, origin)
-    shapes = shapely.transform(shapes, move)
+    shapes, kinds, placed = placed_shapes(features, crs, extent, conventions)
+    names, ground = np.array([feature.name for feature in features], object), _is_ground(shapes, kinds)
     named = ground & (kinds != OUTLINE) & (names != "")
     rooms = tuple(map(Room, names[named], shapely.to_wkt(shapes[named], rounding_precision=3)))
     counts = {"outline": OUTLINE, "room": ROOM, "door": DOOR, "obstacle": (OBSTACLE, WALL)}
     account = ", ".join(counted(np.isin(kinds, kind).sum(), word) for word, kind in counts.items())
-    return FloorPlan(*_raster(shapes, kinds, ground), rooms), f"GeoJSON {units}, {account}"
+    plan = FloorPlan(*_raster(shapes, kinds, ground), rooms, control_points=placed.control_points)
+    return plan, f"GeoJSON {placed.account}, {account}"
+
+
+def placed_shapes(
+    features: Sequence[Feature], crs: str | None, extent: Extent | None, conventions: Conventions
+) -> tuple[np.ndarray, np.ndarray, Placement]:
+    """The features' shapes in the survey's frame, their kinds, and how they got there."""
+    shapes = np.array([feature.shape for feature in features], object)
+    if not np.isfinite(shapely.get_coordinates(shapes)).all():
+        raise InputError("it has coordinates out of range")
+    named = np.array([feature.name != "" for feature in features])
+    kinds = _settled(shapes, np.array([feature.kind for feature in features], object), named)
+    ground = _is_ground(shapes, kinds)
+    frame = kinds == OUTLINE if (kinds == OUTLINE).any() else ground if ground.any() else kinds != DOOR
+    placed = placement(shapely.total_bounds(shapes[frame]), crs, extent, conventions)
+    return shapely.transform(shapes, placed.to_survey), kinds, placed
+
+
+def _is_ground(shapes: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    return np.isin(kinds, (OUTLINE, OPEN, ROOM)) & (shapely.area(shapes) > 0)
 
 
 def _settled(shapes: np.ndarray, kinds: np.ndarray, named: np.ndarray) -> np.ndarray:
@@ -55,43 +69,6 @@ def _settled(shapes: np.ndarray, kinds: np.ndarray, named: np.ndarray) -> np.nda
     kinds[(kinds == UNTAGGED) & named & (areas > 0)] = ROOM
     kinds[kinds == UNTAGGED] = OBSTACLE
     return kinds
-
-
-def _placement(
-    bounds: np.ndarray, crs: str | None, extent: Extent | None, origin: Origin | None
-) -> tuple[Callable[[np.ndarray], np.ndarray], str]:
-    """The function from the file's coordinates to the survey's, and what they were."""
-    low, size = bounds[:2], bounds[2:] - bounds[:2]
-    if not (size.min() > 0 and size.max() < 1e7):
-        raise InputError("its shapes have no area, or coordinates out of range")
-    if extent:
-        corner, far = np.reshape(extent, (2, 2))
-        return lambda xy: corner + (xy - low) / size * (far - corner), "stretched"
-    if crs is not None:
-        import pyproj
-
-        try:
-            system = pyproj.CRS(crs)
-            if system.is_projected and origin is None:  # then the survey has to be in that system too
-                return lambda xy: xy * system.axis_info[0].unit_conversion_factor, f"in {system.name}"
-            if system.is_projected and origin is not None:
-                to_degrees = pyproj.Transformer.from_crs(system, "OGC:CRS84", always_xy=True).transform
-                return lambda xy: _in_metres(np.transpose(to_degrees(*xy.T)), origin), f"in {system.name}"
-        except pyproj.exceptions.ProjError:
-            raise InputError(f"its crs, {crs[:80]!r}, is not known; mend or remove that member") from None
-    # The size decides, since programs also label plans in local metres as being in degrees.
-    if size.max() < 0.5 and np.abs(bounds[::2]).max() <= 180 and np.abs(bounds[1::2]).max() <= 90:
-        if origin is None:
-            raise InputError(
-                "it is in degrees and the survey is not; give the extent X0,Y0,X1,Y1 that it spans in metres"
-            )
-        return lambda xy: _in_metres(xy, origin), "in degrees"
-    return lambda xy: xy, "in metres"
-
-
-def _in_metres(degrees: np.ndarray, origin: Origin) -> np.ndarray:
-    """From GeoJSON's longitudes and latitudes [n, 2]."""
-    return to_metres(degrees[:, 1], degrees[:, 0], origin)
 
 
 def _raster(shapes: np.ndarray, kinds: np.ndarray, ground: np.ndarray) -> tuple[np.ndarray, tuple[float, float], float]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpfp.core.choices import check_positive
+from gpfp.core.floor_plan import ZoneSource
 from gpfp.core.parallel import in_threads
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.repeats import FEWEST_APS_OF_A_COPY
@@ -45,17 +46,22 @@ def shared_chain(
     likelihood: str | None = None,
     estimator: str = "median",
     priors: Sequence[str | Prior] | str | Prior = (),
+    zones: ZoneSource | None = None,
 ) -> "Chain":
     """The map's chain for these choices, made when they are first asked for."""
     check_positive("the speed", speed)
     priors = [priors] if isinstance(priors, str | Prior) else list(priors)
     # The chain holds its priors, so their ids are not used again.
-    key = speed, likelihood, estimator, *(prior if isinstance(prior, str) else id(prior) for prior in priors)
+    key: tuple = speed, likelihood, estimator, *(prior if isinstance(prior, str) else id(prior) for prior in priors)
+    if zones is not None:
+        from gpfp.readers.zones import zones_key  # Shapely is slow to import
+
+        key += (zones_key(zones),)
     chains = radio_map.shared.setdefault(Chain, {})
     if (chain := chains.get(key)) is None:
         if len(chains) >= CHAINS_KEPT:
             chains.clear()
-        chain = chains[key] = Chain(Positioner(radio_map, likelihood, estimator, priors), speed)
+        chain = chains[key] = Chain(Positioner(radio_map, likelihood, estimator, priors, zones), speed)
     return chain
 
 

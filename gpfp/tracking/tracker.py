@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 import pandas as pd
 
 from gpfp.core.errors import InputError
+from gpfp.core.floor_plan import ZoneSource
 from gpfp.core.outputs import PathLike
 from gpfp.core.radio_map import RadioMap, as_map
 from gpfp.positioning.priors import Prior
@@ -40,6 +41,7 @@ class Tracker:
         likelihood: As in `Positioner`.
         estimator: As in `Positioner`.
         priors: As in `Positioner`.
+        zones: As in `Positioner`.
 
     >>> tracker = gpfp.Tracker(radio_map)
     >>> tracker.update({"ap_1": -61, "ap_2": -74}, time=12.5)["aps_used"]
@@ -53,9 +55,10 @@ class Tracker:
         likelihood: str | None = None,
         estimator: str = "median",
         priors: Sequence[str | Prior] | str | Prior = (),
+        zones: ZoneSource | None = None,
     ) -> None:
         self._map = _opened_once(radio_map)
-        self._chain = shared_chain(self._map, speed, likelihood, estimator, priors)
+        self._chain = shared_chain(self._map, speed, likelihood, estimator, priors, zones)
         self.reset()
 
     def reset(self) -> None:

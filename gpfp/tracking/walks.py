@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpfp.core.errors import InputError
+from gpfp.core.floor_plan import ZoneSource
 from gpfp.core.outputs import PathLike
 from gpfp.core.radio_map import RadioMap, as_map
 from gpfp.positioning.priors import Prior
@@ -28,6 +29,7 @@ def track(
     estimator: str = "median",
     priors: Sequence[str | Prior] | str | Prior = (),
     odometry: PathLike | pd.DataFrame | None = None,
+    zones: ZoneSource | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
     """The table of `locate`, with each fix informed by its whole trajectory; with `live`, by no later scan.
@@ -42,6 +44,7 @@ def track(
         priors: As in `Positioner`.
         odometry: A table of `trajectory`, `time`, `dx` and `dy`, or its path: the metres moved since the row before.
             Their scale and heading need not be right.
+        zones: As in `Positioner`.
         **reading: The options of `read_survey`.
 
     >>> len(gpfp.track(radio_map, test)) == len(test)
@@ -50,7 +53,7 @@ def track(
     from gpfp.tracking import tables  # these import Numba
     from gpfp.tracking.chain import Chain, shared_chain
 
-    chain = shared_chain(as_map(radio_map), speed, likelihood, estimator, priors)
+    chain = shared_chain(as_map(radio_map), speed, likelihood, estimator, priors, zones)
     survey, known, unknown = chain.positioner.read(scans, **reading)
     if (positioner := chain.positioner.suited_to(survey)) is not chain.positioner:
         chain = Chain(positioner, speed)
