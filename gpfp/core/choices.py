@@ -15,6 +15,7 @@ PRIORS = (
     "uniform, floor:FLOOR, building:BUILDING, window:X0,Y0,X1,Y1, polygon:X,Y,X,Y,X,Y..., mask:FILE, surveyed, "
     "density, strongest, strongest-soft"
 )
+LAYERS = ("mean", "variance", "noise_variance", "detection")
 METRICS = ("sorensen-powed", "sorensen", "euclidean", "manhattan")
 
 

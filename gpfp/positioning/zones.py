@@ -19,6 +19,7 @@ from gpfp.core.floor_map import FloorMap
 from gpfp.core.floor_plan import ZoneSource
 from gpfp.core.geometry import without_strays
 from gpfp.core.radio_map import RadioMap
+from gpfp.core.student import student_disc, student_radius
 from gpfp.core.survey import floor_keys
 from gpfp.positioning.fixes import Fixes
 from gpfp.readers.names import some
@@ -32,17 +33,8 @@ SAMPLES, MOST_POINTS, FIXES_AT_ONCE = 400, 1000, 500
 MOST_PIXELS_A_SIDE, PIXELS_AN_ERROR = 2000, 50
 NO_ZONE, NOT_FREE = 0, 1
 """The first zone numbers. The named zones follow."""
-
-
-def _samples() -> np.ndarray:
-    """[2, SAMPLES] equally likely errors for a radius90 of 1, laid out like a sunflower's seeds."""
-    shares = np.append((np.arange(SAMPLES) + 0.5) / SAMPLES, 0.9)
-    distance = np.sqrt((1 - shares) ** (-2 / DEGREES_OF_FREEDOM) - 1)
-    angle = np.pi * (3 - np.sqrt(5)) * np.arange(SAMPLES)
-    return distance[:-1] / distance[-1] * np.array([np.cos(angle), np.sin(angle)])
-
-
-ERRORS = _samples()
+ERRORS = student_disc(SAMPLES, DEGREES_OF_FREEDOM) / student_radius(0.9, DEGREES_OF_FREEDOM)
+"""[2, SAMPLES] for a radius90 of 1."""
 
 
 class FloorZones:
