@@ -30,7 +30,8 @@ def walks(comparison: Comparison, floor_indices: np.ndarray) -> dict[str, Any] |
     if "track" not in (outcomes := comparison.outcomes):
         return None
     tracked = next(iter(outcomes["track"].values())).fixes.index.to_numpy()
-    test, methods = comparison.test.take(tracked), {}
+    test = comparison.test.take(tracked)
+    methods: dict[str, np.ndarray] = {}
     for rule, manner in (("track", "tracked"), ("default", "scan by scan")):
         methods |= {f"{name}, {manner}": _fixes(part.fixes.loc[tracked], test) for name, part in outcomes[rule].items()}
     times = test.scans["time"].to_numpy(float) if "time" in test.scans else np.full(len(test), np.nan)

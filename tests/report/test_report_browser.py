@@ -183,6 +183,7 @@ def test_a_walk_is_followed_in_time_for_any_model(page, comparison):
 
 def test_every_figure_is_saved_as_a_vector_file(page):
     for button in page.locator(".save").all():
+        page.wait_for_timeout(150)  # Chromium drops downloads beyond ten a second
         with page.expect_download() as download:
             button.click()
         assert download.value.suggested_filename.endswith(".svg") and "<text" in download.value.path().read_text()
