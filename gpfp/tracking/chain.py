@@ -17,12 +17,16 @@ from gpfp.positioning.fixes import Fixes
 from gpfp.positioning.heard import Block, Heard
 from gpfp.positioning.positioner import Positioner
 from gpfp.positioning.priors import Prior
-from gpfp.tracking.filtering import LEAST_LIKELIHOOD, LEAST_RATIO, Context, Likelihood
+from gpfp.tracking.filtering import LEAST_LIKELIHOOD, Context, Likelihood
 from gpfp.tracking.lattice import Lattice
 from gpfp.tracking.motion import Motion, speeds_to_try
 
 CHAINS_KEPT = 8
 """For one map, with different choices."""
+NOTABLE_REST = 0.01
+"""A walker who may be anywhere with more than this probability is looked for everywhere."""
+NEAR_RATIO = 0.05
+"""Otherwise only where it is this likely, relative to the prior."""
 
 
 class OnFloor(NamedTuple):
@@ -121,15 +125,15 @@ class Chain:
 
     def look_near(self, heard: Heard, known: Context) -> Look | None:
         """One scan, weighed only where the walker may be. None unless that is a small part of one floor."""
-        lattice, likely = self.lattice, known.ratios > LEAST_RATIO
-        if known.rest > 10 * LEAST_RATIO or not likely.any() or self.positioner.scan_priors:
+        lattice = self.lattice
+        if known.rest > NOTABLE_REST or not len(known.nodes) or self.positioner.scan_priors:
             return None
         floor_index = int(lattice.floors_of(known.nodes[known.ratios.argmax()]))
-        ratios = self._on_floor(known._replace(rest=0.0), floor_index)
+        ratios = self._on_floor(known, floor_index)
         if ratios @ lattice.prior[lattice.starts[floor_index] : lattice.starts[floor_index + 1]] < 0.9:
             return None
-        places = np.flatnonzero((ratios > LEAST_RATIO)[lattice.node_of_place[floor_index]])
-        if 2 * len(places) > len(lattice.node_of_place[floor_index]):
+        places = (ratios > NEAR_RATIO).take(lattice.node_of_place[floor_index]).nonzero()[0]
+        if not 0 < 2 * len(places) < len(lattice.node_of_place[floor_index]):
             return None
         values = self.positioner.likelihood.near(heard, floor_index, places)
         return Look([OnFloor(floor_index, places, values - values.max())], None)
@@ -176,7 +180,7 @@ class Chain:
 
     def _floors(self, known: Context) -> list[int]:
         """The floors that the walker may be on."""
-        if known.rest > 10 * LEAST_RATIO:
+        if known.rest > NOTABLE_REST:
             return self.positioner.floor_indices
         return np.unique(self.lattice.floors_of(known.nodes)).tolist()
 
@@ -188,5 +192,5 @@ class Chain:
         """[the floor's nodes] ratios."""
         first, last = self.lattice.starts[floor_index : floor_index + 2]
         ratios, here = np.zeros(last - first, np.float32), (known.nodes >= first) & (known.nodes < last)
-        ratios[known.nodes[here] - first] = known.ratios[here]
+        ratios.put(known.nodes[here] - first, known.ratios[here])
         return ratios + np.float32(known.rest)
