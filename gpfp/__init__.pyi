@@ -1,4 +1,5 @@
 from . import sklearn as sklearn
+from .analysis.changes import changes as changes
 from .analysis.comparison import compare as compare
 from .analysis.levene import levene_table as levene_table
 from .analysis.metrics import evaluate as evaluate
@@ -17,6 +18,7 @@ from .mapping.prediction import as_gpflow as as_gpflow
 from .mapping.prediction import hyperparameters as hyperparameters
 from .mapping.prediction import predict as predict
 from .mapping.sampling import sample as sample
+from .mapping.updating import update as update
 from .models.custom import CustomModel as CustomModel
 from .models.dgp import DeepGP as DeepGP
 from .models.gp import GP as GP

@@ -15,7 +15,9 @@ log = logging.getLogger("gpfp")
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "fit", fit)
-    parser.add_argument("survey", metavar="SURVEY")
+    parser.add_argument(
+        "survey", metavar="SURVEY", nargs="+", help="several are one survey; without times, the oldest first"
+    )
     add_output(parser, "MAP.nc")
     parser.add_argument("--model", choices=MODELS, default=MODELS[0], help="default: %(default)s")
     kernels = f"{', '.join(KERNELS)}; add -ard for a length along x and one along y, and join with + for a sum"
@@ -37,19 +39,20 @@ def fit(options: argparse.Namespace) -> None:
     """Fit radio maps for all APs and floors of a survey."""
     from gpfp.core.outputs import check_map_output, check_table_output, write_table
     from gpfp.mapping import fitting, prediction
+    from gpfp.mapping.history import read_each
     from gpfp.readers import read_survey
     from gpfp.readers.odometry import read_odometry
 
     check_map_output(
-        options.out, inputs := [options.survey, options.positions, options.odometry, *plan_files(options).values()]
+        options.out, inputs := [*options.survey, options.positions, options.odometry, *plan_files(options).values()]
     )
     if options.hyperparameters:
         check_table_output(options.hyperparameters, inputs)
         if Path(options.hyperparameters).resolve() == Path(options.out).resolve():
             raise InputError("the map and the hyperparameters each need a file name of their own")
-    survey = read_survey(options.survey, **(reading := reading_options(options)))
+    surveys = read_each(read_survey, options.survey, None, **(reading := reading_options(options)))
     radio_map = fitting.fit(
-        survey,
+        surveys,
         options.model,
         kernel=options.kernel,
         mean=options.mean,
@@ -58,7 +61,7 @@ def fit(options: argparse.Namespace) -> None:
         layers=options.layers,
         noise=options.noise,
         calibrate=not options.no_calibrate,
-        floor_plan=read_plans(options, survey),
+        floor_plan=read_plans(options, surveys[0]),
         odometry=options.odometry and read_odometry(options.odometry, **reading),
         scheduler=options.scheduler,
     )

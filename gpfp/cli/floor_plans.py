@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from gpfp.core.errors import InputError
 
 if TYPE_CHECKING:
+    from gpfp.core.radio_map import RadioMap
     from gpfp.core.survey import Survey
 
 
@@ -40,7 +41,7 @@ def plan_files(options: argparse.Namespace) -> dict[tuple[str, ...], str]:
     return files
 
 
-def read_plans(options: argparse.Namespace, survey: "Survey") -> Any:
+def read_plans(options: argparse.Namespace, survey: "Survey | RadioMap") -> Any:
     from gpfp.readers.floor_plans import read_plans
 
     return read_plans(plan_files(options), survey.conventions, options.extent)

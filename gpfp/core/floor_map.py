@@ -76,6 +76,10 @@ class FloorMap:
         values |= {name: getattr(self, name)[:count] for name in ("nearest", "nearest_weight")}
         return replace(self, cells=self.cells[:count], with_all_places=self, **values)
 
+    def changed(self, **fields: Any) -> "FloorMap":
+        """A copy with other values of fields that do not run over its places."""
+        return replace(self.places, **fields).cut_to_grid(len(self.cells))
+
     def __repr__(self) -> str:
         return f"FloorMap({self.name}: {len(self.aps)} APs, {len(self.cells)} cells)"
 

@@ -31,7 +31,7 @@ def survey_arrays(
         "area": area.astype(np.float32),
         "prior": (log_density(floor.points, places, cell, tuning) + np.log(ground)).astype(np.float32),
         "points": floor.points,
-        "point_detection": floor.table((floor.count / floor.scans[floor.point]).astype(np.float32)).toarray(),
+        "point_detection": floor.table(floor.rate.astype(np.float32)).toarray(),
         "nearest": near.index.astype(np.int32),
         "nearest_weight": (weight / weight.sum(axis=1, keepdims=True)).astype(np.float32),
     }

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gpfp.core import map_file, migration
+from gpfp.core import kept_survey, map_file, migration
 from gpfp.core.calibration import Calibration, Mismatch
 from gpfp.core.errors import InputError
 from gpfp.core.floor_map import CELL_VALUES, MAPS, SURVEY_ARRAYS, FloorMap
@@ -18,7 +18,7 @@ from gpfp.core.floor_plan import FloorPlan, Room
 from gpfp.core.map_file import joined, parted
 from gpfp.core.outputs import PathLike
 from gpfp.core.settings import Settings
-from gpfp.core.survey import Conventions, floor_keys
+from gpfp.core.survey import Conventions, Survey, floor_keys
 from gpfp.core.tuning import Tuning
 
 if TYPE_CHECKING:
@@ -55,6 +55,10 @@ class RadioMap:
     """The model that fitted the map. It is not saved: a loaded map has `settings.recipe` in its place."""
     drift_variance: float = 0.0
     """The part of the noise variance that another day and phone add, in dB²."""
+    trust: np.ndarray | None = None
+    """[APs] from 0 to 1, if a later visit found APs and listened for them on only part of their ground."""
+    survey: Survey | None = None
+    """The scans that it was fitted to, without names and dates; see `kept_survey`."""
 
     def __repr__(self) -> str:
         cells = self.cell_starts[-1]
@@ -179,6 +183,10 @@ class RadioMap:
                 yield name, (dimension,), joined([getattr(floor, name) for floor in floors]), units
         for name in sorted({name for extra in extras for name in extra}):
             yield name, (f"{name}_value",), joined([extra[name] for extra in extras if name in extra]), ""
+        if self.trust is not None:
+            yield "trust", ("ap",), self.trust, ""
+        if self.survey is not None:
+            yield from kept_survey.variables(self.survey)
 
     @classmethod
     def load(cls, path: PathLike) -> "RadioMap":
@@ -210,7 +218,9 @@ class RadioMap:
             first, second, likeness = file["twins"][:].T
             twins = sparse.csr_array((likeness, (first.astype(int), second.astype(int))), shape=(len(aps), len(aps)))
             description |= {name: _part(kind, description[name]) for name, kind in _PARTS.items()}
-            return migration.migrated(cls(aps, floors, twins=twins, **description), version)
+            trust = file["trust"][:] if "trust" in file else None
+            survey = kept_survey.read(file, description["conventions"])
+            return migration.migrated(cls(aps, floors, twins=twins, trust=trust, survey=survey, **description), version)
 
 
 _NUMBERS = "cell", "spacing", "weak", "gain_variance", "drift_variance", "imported"

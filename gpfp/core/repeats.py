@@ -85,6 +85,10 @@ class PointStatistics:
     scatter: np.ndarray
     """[E] the sum of squared differences from the mean."""
     ap_count: int
+    listened: np.ndarray | None = None
+    """[APs, P] how many of each point's scans could have heard the AP, if not all."""
+    exposure: np.ndarray | None = None
+    """[APs, P] then, the probability that any of them could. Neither is saved."""
 
     @classmethod
     def of(cls, xy: np.ndarray, readings: sparse.csr_array) -> Self:
@@ -99,12 +103,12 @@ class PointStatistics:
         return cls(points, scans, ap, at, count, mean, scatter, readings.shape[1])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)[:-2]}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Any]) -> Self:
         """The reverse of `to_arrays`. Other arrays are ignored."""
-        own = {field.name: arrays[field.name] for field in fields(cls)}
+        own = {field.name: arrays[field.name] for field in fields(cls)[:-2]}
         own["ap_count"] = int(own["ap_count"])
         return cls(**own)
 
@@ -112,6 +116,12 @@ class PointStatistics:
     def starts(self) -> np.ndarray:
         """[APs + 1] where each AP's entries begin."""
         return np.searchsorted(self.ap, np.arange(self.ap_count + 1))
+
+    @property
+    def rate(self) -> np.ndarray:
+        """[E] the share of the scans that could have heard the AP there, and did."""
+        could = self.scans[self.point] if self.listened is None else self.listened[self.ap, self.point]
+        return self.count / np.maximum(could, self.count)
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """[APs] the sum of each AP's entries of `values`."""

@@ -18,7 +18,7 @@ class SurveyTuning:
     point_radius: float = 1 / 450
     """Scans within this share of the floor's size, or within a wavelength, are repeats at one point."""
     widest_gap: float = 1 / 4
-    """The grid spans gaps in the survey up to this share of the floor's size."""
+    """The grid spans gaps in the survey up to this share of the floor's size, or three spacings if that is more."""
     grid_margin: float = 1 / 40
     """It reaches this share of the size beyond the survey."""
     outskirts: float = 0.4

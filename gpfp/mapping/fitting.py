@@ -1,6 +1,8 @@
 """Survey to calibrated RadioMap: joins the models and positioning."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from gpfp.calibration.folds import FEWEST_GROUPS, FEWEST_SCANS, choose_folds
@@ -8,12 +10,14 @@ from gpfp.calibration.learning import calibrated
 from gpfp.calibration.trials import held_out_trials
 from gpfp.calibration.walks import with_walks
 from gpfp.core.choices import check_count, check_positive
+from gpfp.core.kept_survey import kept
 from gpfp.core.outputs import PathLike
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.settings import Settings
 from gpfp.core.tuning import Tuning
 from gpfp.mapping import stages
-from gpfp.mapping.layout import lay_out
+from gpfp.mapping.history import History, anchors, follow, joined, read_each
+from gpfp.mapping.layout import Layout, lay_out
 from gpfp.mapping.receivers import twin_radios
 from gpfp.readers import Source, read_survey
 from gpfp.readers.floor_plans import Plans, read_plans
@@ -30,7 +34,7 @@ log = logging.getLogger("gpfp")
 
 
 def fit(
-    survey: Source,
+    survey: Source | Sequence[Source],
     model: "Model | str" = "hgp",
     *,
     kernel: "gpflow.kernels.Kernel | str | None" = None,
@@ -49,7 +53,7 @@ def fit(
     """Fit radio maps for all APs and floors of a survey, and calibrate positioning on them.
 
     Args:
-        survey: A path, a DataFrame or a Survey.
+        survey: A path, a DataFrame or a Survey; or a list of them, the oldest first unless they have times.
         model: A `GP`, `HeteroscedasticGP`, `DeepGP` or `CustomModel`; or ``"gp"``, ``"hgp"`` or ``"dgp"`` for the
             first three with their defaults. The next four arguments go with a name.
         kernel: A GPflow kernel, or its name on the command line, such as ``"matern32"`` or ``"matern12+rbf-ard"``.
@@ -71,37 +75,58 @@ def fit(
     """
     check_positive("the cell size", cell)
     check_count("the seed", seed, 0)
-    scans = stages.clean(read_survey(survey, **reading))
+    scans = stages.clean(joined(read_each(read_survey, survey, None, **reading)))
     steps = None if odometry is None else read_odometry(odometry, **reading)
-    tuning = tuning or Tuning()
-    layout = lay_out(scans, cell, read_plans(floor_plan, scans.conventions), tuning.survey)
+    history, tuning = follow(scans), tuning or Tuning()
+    layout = lay_out(history.survey, cell, read_plans(floor_plan, scans.conventions), tuning.survey)
 
     from gpfp.models.catalogue import chosen_model  # imports TensorFlow, so only once the survey is known to be good
 
     model = chosen_model(model, kernel=kernel, mean=mean, layers=layers, noise=noise)
-    gains = stages.find_gains(scans, layout, model, tuning)
-    values = [len(floor.aps) * len(floor.cells) for floor in layout.floors]
-    folds = choose_folds(scans, layout.point_xy, values, model.refits_quickly, seed, calibrate)
-    maps = stages.fit_maps(scans, layout, gains, folds, model, tuning, seed, scheduler)
+    gains, settings = (
+        stages.find_gains(history.survey, layout, model, tuning),
+        Settings(model.name, model.recipe(), int(seed), bool(calibrate)),
+    )
+    radio_map = calibrated_map(history, layout, gains, model, settings, tuning, steps, scheduler)
+    radio_map = stages.without_retired(replace(radio_map, survey=kept(scans)))
+    log.info("%s", summary(radio_map))
+    return radio_map
+
+
+def calibrated_map(
+    history: History,
+    layout: Layout,
+    gains: stages.Gains,
+    model: "Model",
+    settings: Settings,
+    tuning: Tuning,
+    steps: "pd.DataFrame | None" = None,
+    scheduler: Any = None,
+) -> RadioMap:
+    """The last stages: folds, maps and calibration."""
+    scans, values = history.survey, [len(floor.aps) * len(floor.cells) for floor in layout.floors]
+    labelled = scans.scans["labelled"].to_numpy()
+    truth, point_xy = scans.take(labelled), layout.point_xy[labelled]
+    folds = choose_folds(truth, point_xy, values, model.refits_quickly, settings.seed, settings.calibrate)
+    of_all = folds._replace(held_out=folds.held_out[:, anchors(scans, layout.point_xy)])
+    maps = stages.fit_maps(history, layout, gains, of_all, model, tuning, settings.seed, scheduler)
     radio_map = RadioMap(
         scans.aps,
         tuple(floor[0] for floor in maps),
         layout.cell,
         layout.spacing,
         gains.weak,
-        Settings(model.name, model.recipe(), int(seed), bool(calibrate)),
-        float(gains.of_scans.var()),
+        settings,
+        gains.variance,
         twin_radios(scans, tuning.survey.twin_variance),
         conventions=scans.conventions,
         tuning=tuning,
         model_object=model,
+        trust=stages.trust([floor[0] for floor in maps], len(scans.aps)),
         drift_variance=stages.drift_variance(maps),
     )
-    fold_maps = {number: maps[number][1:] for number in folds.floors}
-    trials = held_out_trials(radio_map, scans, layout.point_xy, folds, fold_maps)
-    radio_map = with_walks(calibrated(radio_map, trials), scans, folds.groups, steps)
-    log.info("%s", summary(radio_map))
-    return radio_map
+    trials = held_out_trials(radio_map, truth, point_xy, folds, {number: maps[number][1:] for number in folds.floors})
+    return with_walks(calibrated(radio_map, trials), truth, folds.groups, steps)
 
 
 def summary(radio_map: RadioMap) -> str:

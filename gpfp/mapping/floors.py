@@ -17,6 +17,7 @@ from gpfp.core.repeats import PointStatistics, distinct_rows
 from gpfp.mapping import grid
 from gpfp.mapping.detection import detection_rates
 from gpfp.mapping.layout import FloorLayout
+from gpfp.mapping.listening import Listening
 from gpfp.models.base import Context, FloorReadings, Model, Parameters
 
 # Of float32's 23: a mean keeps 0.004 dB, and the zeros make the file several times smaller.
@@ -37,6 +38,11 @@ class FloorSurvey(NamedTuple):
     """[scans, this floor's APs]"""
     held_out: np.ndarray
     """[folds, scans]. A map is also wanted without each fold."""
+    listening: Listening
+
+    def statistics(self, xy: np.ndarray, kept: np.ndarray) -> PointStatistics:
+        """Of the kept scans, taken to be at `xy`."""
+        return self.listening.statistics(xy, self.readings, kept)
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ def fit_floors(job: Job) -> list[list[FloorMap]]:
     def readings(task: Task) -> FloorReadings:
         floor = job.floors[task.floor]
         xy = floor.point_xy if model.merges_points else floor.xy
-        return FloorReadings.of(xy[task.kept], floor.readings[task.kept])
+        return FloorReadings(xy[task.kept], floor.readings[task.kept], floor.statistics(xy, task.kept))
 
     fitted = model.fit(list(map(readings, whole)), job.context)
     if folds:
@@ -84,7 +90,7 @@ def fit_floors(job: Job) -> list[list[FloorMap]]:
 
 def _floor_map(job: Job, task: Task, parameters: Parameters) -> FloorMap:
     floor, layout = job.floors[task.floor], job.floors[task.floor].layout
-    statistics = PointStatistics.of(floor.point_xy[task.kept], floor.readings[task.kept])
+    statistics = floor.statistics(floor.point_xy, task.kept)
     cells, cell = (layout.cells, job.cell) if task.fold is None else _thinned(layout.cells, job.cell)
     # Points that outnumber the cells would add nothing to them but cost.
     points = statistics.points[: None if len(statistics.points) <= len(layout.cells) else 0]
@@ -92,15 +98,17 @@ def _floor_map(job: Job, task: Task, parameters: Parameters) -> FloorMap:
     area = np.repeat([cell**2, 0, layout.outskirts_pitch**2], [len(cells), len(points), len(layout.outskirts)])
     mean, noise, survey_variance = job.model.predict(parameters, places)
     noise, level = noise + np.float32(job.context.gain_variance), mean - np.float32(job.context.weak)
-    detection = detection_rates(
-        statistics, places, level, KDTree(places).query(statistics.points)[1], job.context.tuning.survey
-    )
+    of_points = KDTree(places).query(statistics.points)[1]
+    detection = detection_rates(statistics, places, level, of_points, job.context.tuning.survey)
     rows = np.diff(statistics.starts) > 0  # a fold may not have heard every AP
     others = {"variance": noise + survey_variance, "noise_variance": noise, "detection": np.minimum(detection, 1)}
     arrays: dict[str, Any] = {name: _rounded(values[rows], OTHER_BITS) for name, values in others.items()}
     arrays |= _of_the_ground(job, task, statistics, places, area, cell)
+    arrays |= floor.listening.with_present_patterns(arrays, statistics, detection[:, of_points])
     arrays |= {"mean": _rounded(mean[rows], MEAN_BITS), "point_detection": arrays["point_detection"][rows]}
-    parameters = parameters if task.fold is None else {}
+    parameters = (
+        parameters | floor.listening.trust(floor.point_xy, detection[:, of_points]) if task.fold is None else {}
+    )
     whole = FloorMap(layout.label, places, layout.aps[rows], parameters=parameters, plan=layout.plan, **arrays)
     return whole.cut_to_grid(len(cells))
 

@@ -1,11 +1,12 @@
 """The grid stage: each floor's scans, points, APs and places."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 
+from gpfp.core.floor_map import FloorMap
 from gpfp.core.floor_plan import FloorPlan
 from gpfp.core.footprint import hull
 from gpfp.core.geometry import diameter, merged_positions, point_spacing, rows_by_number
@@ -43,9 +44,13 @@ class Layout(NamedTuple):
 
 
 def lay_out(
-    survey: Survey, cell: float | None, plans: Mapping[tuple[str, ...], FloorPlan], tuning: SurveyTuning
+    survey: Survey,
+    cell: float | None,
+    plans: Mapping[tuple[str, ...], FloorPlan],
+    tuning: SurveyTuning,
+    others: Sequence[FloorMap] = (),
 ) -> Layout:
-    """`plans` is from `readers.floor_plans.read_plans`."""
+    """`plans` is from `readers.floor_plans.read_plans`. `others` are floors of the same map that stay as they are."""
     floor_index, table = survey.floors()
     labels, rows = table.to_dict("records") or [{}], rows_by_number(floor_index)
     point_xy = merged_positions(survey.xy, floor_index, tuning.point_radius)
@@ -53,10 +58,13 @@ def lay_out(
     aps = [np.unique(survey.readings[floor].indices) for floor in rows]
     # Lengths come from the whole building, since a floor that was barely surveyed is as large as the others.
     names = [label.get("building") for label in labels]
-    buildings = {name: np.vstack([p for p, own in zip(points, names, strict=True) if own == name]) for name in names}
+    every = [*zip(points, names, strict=True), *((floor.points, floor.label.get("building")) for floor in others)]
+    buildings = {name: np.vstack([xy for xy, own in every if own == name]) for name in names}
     sizes = {name: diameter(xy) or SMALLEST_FLOOR for name, xy in buildings.items()}
     areas = [
-        grid.mapped_area(xy, tuning.widest_gap * sizes[name], tuning.grid_margin * sizes[name])
+        grid.mapped_area(
+            xy, max(tuning.widest_gap * sizes[name], 3 * point_spacing([xy])), tuning.grid_margin * sizes[name]
+        )
         for xy, name in zip(points, names, strict=True)
     ]
     own_plans, surveyed, ap_counts = plan_of_each_floor(plans, labels, points), shapely.area(areas), list(map(len, aps))

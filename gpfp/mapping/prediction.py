@@ -81,7 +81,7 @@ def predict(radio_map: RadioMap | PathLike, points: Source | np.ndarray, **readi
 def at_points(radio_map: RadioMap, floor: FloorMap, xy: np.ndarray) -> np.ndarray:
     """[3, the floor's APs, points] the mean, the noise variance and the survey's variance."""
     places, place = distinct_rows(xy)
-    if (model := _model_of(radio_map)) is None:
+    if (model := model_of(radio_map)) is None:
         return _interpolated(floor, radio_map.pitch, places)[:, :, place]
     mean, noise, unsurveyed = model.predict(floor.parameters, places)
     return np.array([mean, noise + radio_map.gain_variance, unsurveyed])[:, :, place]
@@ -92,7 +92,7 @@ def on_grid(radio_map: RadioMap) -> RadioMap:
     return replace(radio_map, settings=replace(radio_map.settings, recipe=None), model_object=None)
 
 
-def _model_of(radio_map: RadioMap) -> "Model | None":
+def model_of(radio_map: RadioMap) -> "Model | None":
     if radio_map.model_object is not None or radio_map.settings.recipe is None:
         return radio_map.model_object
     from gpfp.models.catalogue import rebuilt_model
@@ -133,7 +133,7 @@ def as_gpflow(
     rows = np.flatnonzero(chosen.aps == Matcher(radio_map.aps).columns((ap,))[0])
     if not len(rows):
         raise InputError(f"the AP {ap} was never heard on {chosen.name}")
-    if (model := _model_of(radio_map)) is None:
+    if (model := model_of(radio_map)) is None:
         cause = "it was imported" if radio_map.imported else "its model was your own code, which a file does not hold"
         raise InputError(f"this map has only its grid, because {cause}; fit the survey to get a GPflow model")
     return model.as_gpflow(chosen.parameters, rows[0], radio_map.gain_variance)

@@ -1,9 +1,10 @@
-"""The stages from a survey to uncalibrated maps: clean, grid (in `layout`), gains and fit.
+"""The stages from a survey to uncalibrated maps: clean, follow (in `history`), grid (in `layout`), gains and fit.
 
-`fitting.fit` runs them in this order.
+`fit` and `update` run them in this order.
 """
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,10 +15,13 @@ from gpfp.calibration.folds import Folds
 from gpfp.core.errors import InputError
 from gpfp.core.floor_map import FloorMap
 from gpfp.core.progress import with_progress
+from gpfp.core.radio_map import RadioMap
 from gpfp.core.repeats import added_again, cached_copies, distinct_rows
 from gpfp.core.survey import Survey
 from gpfp.core.tuning import Tuning
+from gpfp.mapping.history import History
 from gpfp.mapping.layout import FloorLayout, Layout
+from gpfp.mapping.listening import Listening
 from gpfp.mapping.receivers import scan_gains
 from gpfp.readers.names import counted
 
@@ -53,6 +57,8 @@ class Gains(NamedTuple):
     """[scans] in dB."""
     weak: float
     """A reading at the edge of hearing, once the gains are taken out."""
+    variance: float
+    """Of the gains, which is added back to the noise."""
 
     def removed_from(self, survey: Survey, floor: FloorLayout) -> sparse.csr_array:
         """[the floor's scans, its APs]"""
@@ -65,11 +71,11 @@ def find_gains(survey: Survey, layout: Layout, model: "Model", tuning: Tuning) -
     removed = model.removes_gains and tuning.survey.remove_gains
     gains = scan_gains(survey, layout.point_xy) if removed else np.zeros(len(survey))
     levels = survey.readings.data - np.repeat(gains, survey.heard_counts)
-    return Gains(gains, float(np.quantile(levels, tuning.survey.weak_share)))
+    return Gains(gains, float(np.quantile(levels, tuning.survey.weak_share)), float(gains.var()))
 
 
 def fit_maps(
-    survey: Survey,
+    history: History,
     layout: Layout,
     gains: Gains,
     folds: Folds,
@@ -83,15 +89,19 @@ def fit_maps(
     from gpfp.mapping.floors import FloorSurvey, Job, fit_floors
     from gpfp.models.base import Context
 
-    xy, floors = survey.xy, []
+    survey, xy, floors = history.survey, history.survey.xy, []
     for number, floor in enumerate(layout.floors):
         held_out = folds.held_out[: None if number in folds.floors else 0, floor.rows]
         readings = gains.removed_from(survey, floor)
-        floors.append(FloorSurvey(floor, xy[floor.rows], layout.point_xy[floor.rows], readings, held_out))
+        floors.append(
+            FloorSurvey(
+                floor, xy[floor.rows], layout.point_xy[floor.rows], readings, held_out, Listening.of(history, floor)
+            )
+        )
     job_of = np.cumsum([floor.readings.nnz for floor in floors]) // READINGS_A_JOB
     shared = (
         model,
-        Context(layout.spacing, gains.weak, seed, tuning, float(gains.of_scans.var())),
+        Context(layout.spacing, gains.weak, seed, tuning, gains.variance),
         layout.cell,
         folds.keep_footprint,
     )
@@ -103,3 +113,26 @@ def fit_maps(
 def drift_variance(maps: list[list[FloorMap]]) -> float:
     """The variance that the floors' models allow for another day and phone, in dB²."""
     return float(np.median([floor[0].parameters.get("drift", 0.0) for floor in maps]))
+
+
+def trust(floors: Sequence[FloorMap], ap_count: int) -> np.ndarray | None:
+    """[APs] each one's vote in positioning, on average over its floors. None if all have a whole one."""
+    if not any("trust" in floor.parameters for floor in floors):
+        return None
+    aps = np.concatenate([floor.aps for floor in floors])
+    own = np.concatenate([floor.parameters.get("trust", np.ones(len(floor.aps))) for floor in floors])
+    heard = np.concatenate([np.bincount(floor.parameters["ap"], minlength=len(floor.aps)) for floor in floors])
+    return (np.bincount(aps, own * heard, ap_count) + 1e-9) / (np.bincount(aps, heard, ap_count) + 1e-9)
+
+
+def without_retired(radio_map: RadioMap) -> RadioMap:
+    """Without the APs that no floor has."""
+    if len(used := np.unique(np.concatenate([floor.aps for floor in radio_map.floors]))) == len(radio_map.aps):
+        return radio_map
+    return replace(
+        radio_map,
+        aps=tuple(radio_map.aps[ap] for ap in used),
+        floors=tuple(floor.changed(aps=np.searchsorted(used, floor.aps)) for floor in radio_map.floors),
+        twins=None if radio_map.twins is None else radio_map.twins[used][:, used],
+        trust=None if radio_map.trust is None else radio_map.trust[used],
+    )

@@ -109,4 +109,5 @@ def _silence(floor: PointStatistics, weight: float) -> tuple[np.ndarray, np.ndar
     some = tree.indices[::every]
     near = tree.query(floor.points[some], range(1, min(8, len(floor.points)) + 1))[1]
     heard = floor.table(np.ones(len(floor.ap), bool)).toarray()
-    return some, ~heard[:, near].any(axis=2) * np.float32(weight * every)
+    silent = ~heard[:, near].any(axis=2) * np.float32(weight * every)
+    return some, silent if floor.exposure is None else silent * floor.exposure[:, some]

@@ -46,7 +46,8 @@ class Calibrated(Likelihood):
         self.silence_counts = radio_map.conventions.absence_is_silence
         """Whether an AP that a scan does not list was not heard. If not, `expected` and the patterns are left out."""
         self.twins = radio_map.twins if radio_map.twins is not None and radio_map.twins.nnz else None
-        self.share = np.ones(len(radio_map.aps)) if self.twins is None else 1 / (1 + self.twins.sum(axis=1))
+        self.trust = np.ones(len(radio_map.aps)) if radio_map.trust is None else radio_map.trust
+        self.share = self.trust if self.twins is None else self.trust / (1 + self.twins.sum(axis=1))
         self.patterns = Patterns(radio_map, self.rows, self.share)
         self._log_expected: dict[int, np.ndarray] = {}
         self._filled: dict[int, np.ndarray] = {}
@@ -78,7 +79,7 @@ class Calibrated(Likelihood):
     def votes(self, heard: Heard) -> np.ndarray:
         """[E] each reading's share of its radio's one vote."""
         if self.twins is None:
-            return np.ones(len(heard.ap))
+            return self.trust[heard.ap]
         present = np.zeros((len(heard), len(self.share)), bool)
         present[heard.scan, heard.ap] = True
         # Only the heard APs' rows are read, so a campus costs no more than a floor.
@@ -87,7 +88,7 @@ class Calibrated(Likelihood):
         reading = np.arange(len(counts)).repeat(counts)
         entries = (first - counts.cumsum() + counts)[reading] + np.arange(len(reading))
         likeness = self.twins.data[entries] * present[heard.scan[reading], self.twins.indices[entries]]
-        return 1 / (1 + np.bincount(reading, likeness, len(counts)))
+        return self.trust[heard.ap] / (1 + np.bincount(reading, likeness, len(counts)))
 
     def log_probability(
         self, floor_index: int, heard: Heard, votes: np.ndarray, places: np.ndarray | None = None
