@@ -107,7 +107,9 @@ def _floor_map(job: Job, task: Task, parameters: Parameters) -> FloorMap:
     arrays |= floor.listening.with_present_patterns(arrays, statistics, detection[:, of_points])
     arrays |= {"mean": _rounded(mean[rows], MEAN_BITS), "point_detection": arrays["point_detection"][rows]}
     parameters = (
-        parameters | floor.listening.trust(floor.point_xy, detection[:, of_points]) if task.fold is None else {}
+        parameters | floor.listening.trust(floor.point_xy, floor.readings, detection[:, of_points])
+        if task.fold is None
+        else {}
     )
     whole = FloorMap(layout.label, places, layout.aps[rows], parameters=parameters, plan=layout.plan, **arrays)
     return whole.cut_to_grid(len(cells))

@@ -11,7 +11,7 @@ from gpfp.core.repeats import PointStatistics, distinct_rows
 from gpfp.mapping.history import History
 from gpfp.mapping.layout import FloorLayout
 
-CHANGED_VOTE = 0.05
+CHANGED_VOTE, SELF_TAUGHT_VOTE = 0.05, 0.25
 
 
 class Listening(NamedTuple):
@@ -56,18 +56,19 @@ class Listening(NamedTuple):
             exposure=exposure,
         )
 
-    def trust(self, xy: np.ndarray, detection: np.ndarray) -> dict[str, np.ndarray]:
+    def trust(self, xy: np.ndarray, readings: sparse.csr_array, detection: np.ndarray) -> dict[str, np.ndarray]:
         """[APs] each one's vote, if any came or changed. `detection` is at the points of the scans `xy`.
 
         A new AP's map draws fixes to the part of its ground where the survey listened for it, so its vote is the
-        square of that share.
+        square of that share. One that was learned from fixes alone repeats their errors.
         """
         if self.unchanged and not self.changed.any():
             return {}
         since_new = np.maximum.accumulate(self.listened, axis=1)
         exposure = np.minimum(since_new @ (self._scans(xy, np.ones(len(xy), bool)) > 0), 1)
         share = ((detection * exposure).sum(axis=1) + 1e-6) / (detection.sum(axis=1) + 1e-6)
-        return {"trust": share**2 * np.where(self.changed, CHANGED_VOTE, 1)}
+        self_taught = np.bincount(readings[self.labelled].indices, minlength=len(share)) == 0
+        return {"trust": share**2 * np.select([self.changed, self_taught], [CHANGED_VOTE, SELF_TAUGHT_VOTE], 1)}
 
     def _scans(self, xy: np.ndarray, kept: np.ndarray) -> np.ndarray:
         """[visits, points] how many were taken."""

@@ -14,8 +14,8 @@ FEWEST_PLACES = 4
 """Levels are compared only if an AP was heard at this many."""
 BURSTINESS = 3.0
 """The shape of a negative binomial count: an AP is missed for whole stretches, and not scan by scan."""
-MOVED_DB = 10.0
-"""How far the readings of a moved AP usually are from its old ones."""
+MOVED_DB = 4.0
+"""A smaller change than this is not worth acting on."""
 MOST_UNEXPLAINED, RIVAL_MARGIN = 0.15, 150.0
 """Of a new AP's squared strengths, a gone one must explain all but this share, and so many dB² more than any other."""
 SURE = 0.95
@@ -88,7 +88,7 @@ def judge(revisits: Sequence[Revisit], heard_before: np.ndarray, heard_after: np
         totals[:, revisit.aps] += np.nansum(columns, axis=2)
     expected, found, overlap, count, total, squares = totals
     mean, square, enough = total / np.maximum(count, 1), squares / np.maximum(count, 1), count >= FEWEST_PLACES
-    usual = max(float(np.median(square[enough])), 1.0) if enough.any() else MOVED_DB**2
+    usual = max(float(np.median(square[enough])), 1.0) if enough.any() else np.inf
     displaced = overlap < np.minimum(expected, found) / 5 - 2
     moved = displaced | enough & _surely_moved(square, count, usual)
     only_shifted = moved & ~displaced & (square - mean**2 < 2 * usual)
@@ -109,10 +109,10 @@ def _out_of_service(expected: np.ndarray, missing: np.ndarray) -> np.ndarray:
 
 
 def _surely_moved(square: np.ndarray, count: np.ndarray, usual: float) -> np.ndarray:
-    """A likelihood ratio, in which unchanged APs may vary twice as much as usual, and near places err together."""
-    same, moved = 2 * usual, 2 * usual + MOVED_DB**2
-    log_ratio = np.sqrt(count) * (square * (1 / same - 1 / moved) - np.log(moved / same))
-    return log_ratio > 2 * np.log(SURE / (1 - SURE))
+    """A likelihood ratio test of the variance. Unchanged APs differ among themselves, so they are allowed half as much
+    again as is usual; and near places err together, so three count as one."""
+    ratio = np.maximum(square / (1.5 * usual), 1)
+    return (count / 3 * (ratio - 1 - np.log(ratio)) > 2 * np.log(SURE / (1 - SURE))) & (square > usual + MOVED_DB**2)
 
 
 def successors(revisits: Sequence[Revisit], new: np.ndarray, gone: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -97,7 +97,7 @@ class ErrorBars:
         calibration, tuning = self.map.calibration, self.tuning
         poor = (at_fix.misfit > calibration.worst_misfit) | (at_fix.stray > tuning.most_stray)
         poor |= others > tuning.most_unknown * (ours + others)
-        return np.select([poor, self._doubt(fixes) > 1], [POOR_FIT, BEYOND], OK)
+        return np.where(poor, POOR_FIT, np.where(self._doubt(fixes) > 1, BEYOND, OK))
 
     def at_fix(self, heard: Heard, fixes: Fixes) -> AtFix:
         mean, detection, variance = self.at_places(heard, fixes.floor_index, fixes.cell)
@@ -108,11 +108,10 @@ class ErrorBars:
 
     def at_places(self, heard: Heard, floor_indices: np.ndarray, places: np.ndarray) -> np.ndarray:
         """[3, E] the mean, detection rate and variance of each reading's AP, at a place for each scan."""
-        values = np.tile([[self.map.weak], [0.0], [self.likelihood.usual_variance]], len(heard.ap))
-        for floor_index in np.unique(floor_indices[floor_indices >= 0]):
-            floor, entries = self.map.floors[floor_index], heard.entries(np.flatnonzero(floor_indices == floor_index))
-            rows = self.likelihood.rows[floor_index]
-            entries = entries[rows[heard.ap[entries]] < len(floor.aps)]
+        values = np.array([[self.map.weak], [0.0], [self.likelihood.usual_variance]]).repeat(len(heard.ap), axis=1)
+        for floor_index in set(floor_indices.tolist()) - {-1}:
+            floor, rows = self.map.floors[floor_index], self.likelihood.rows[floor_index]
+            entries = ((floor_indices[heard.scan] == floor_index) & (rows[heard.ap] < len(floor.aps))).nonzero()[0]
             at = rows[heard.ap[entries]], places[heard.scan[entries]]
             values[:, entries] = floor.mean[at], floor.detection[at], floor.variance[at]
         return values

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Container, Mapping
+from functools import lru_cache
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,8 +38,7 @@ def read_scan(
         raise InputError(f"a scan is a dict of readings by AP name, not {type(scan).__name__}")
     aps, values, labels, time_name = [], [], dict[str, Any](), ""
     for given, cell in scan.items() if isinstance(scan, Mapping) else zip(scan.index, scan.tolist(), strict=True):
-        name = label(given)
-        key, kind = ap_key(name), kind_of(name)
+        name, key, kind = _meaning(given)
         if key in known or kind in ("ap", "unsure"):
             value = cell if type(cell) in (int, float) else to_number(tidy(cell), None)
             if value is None and (key in known or kind == "ap" or is_mistyped_reading(cell)):
@@ -56,8 +57,15 @@ def read_scan(
     if (values and not readings) or like.weakest is None or readings.count(min(readings, default=0)) > 3:
         scale = find_scale("the scan", rss, 0, Options(), like)
         heard = scale.heard(scale.signed(rss))
-    pairs = [(aps[place], value) for place, value in enumerate(scale.signed(rss).tolist()) if heard[place]]
+    pairs = list(zip(compress(aps, heard.tolist()), scale.signed(rss)[heard].tolist(), strict=True))
     if len(merged := dict(pairs)) < len(pairs) and len(merged) < len(set(pairs)):
         raise InputError("two keys of the scan name one AP, and their readings differ")
     seconds = math.nan if time is None else to_seconds(time, time_name)
     return OneScan(tuple(merged), np.array(list(merged.values()), float), seconds, labels)
+
+
+@lru_cache(maxsize=2**16, typed=True)
+def _meaning(given: Any) -> tuple[str, str, str]:
+    """A key's name, its `ap_key` and its `kind_of`, in one look-up, since a live tracker makes many."""
+    name = label(given)
+    return name, ap_key(name), kind_of(name)

@@ -163,7 +163,9 @@ def test_models_that_take_their_data_from_outside_are_trained_and_reported(table
         parts = kernels.RBF(50, 10), gpflow.likelihoods.Gaussian(9), X[::12]
         return gpflow.models.SVGP(*parts, mean_function=functions.Constant(Y.mean()), num_data=len(X))
 
-    result = gpfp.compare(table.iloc[:, :4], models={"<b>svgp": gpfp.CustomModel(build, 20), "usual": "hgp"})
+    result = gpfp.compare(
+        *gpfp.split(table.iloc[:, :4]), models={"<b>svgp": gpfp.CustomModel(build, 20), "usual": "hgp"}
+    )
     assert result.readings["<b>svgp"]["log_density"].mean() > result.readings["usual"]["log_density"].mean() - 0.5
     assert gpfp.write_report(result, tmp_path / "report.html")["recommended"] in result.maps
     assert "<b>svgp" not in (tmp_path / "report.html").read_text()
