@@ -26,6 +26,7 @@ from gpfp.positioning.fixes import Fixes
 from gpfp.positioning.heard import Block, Heard, Matcher
 from gpfp.positioning.likelihoods import Gaussian, papers_likelihood
 from gpfp.positioning.priors import Prior, only, parse_prior
+from gpfp.positioning.silent_aps import mention_silent_aps
 from gpfp.positioning.tiles import FEWEST_CELLS, SCANS_AT_ONCE, Tiles
 from gpfp.readers import Source, read_scan, read_scans
 from gpfp.readers.one_scan import OneScan
@@ -121,6 +122,7 @@ class Positioner:
         survey, known, unknown = self.read(scans, **reading)
         positioner = self.suited_to(survey)
         fixes = positioner.fixes(known)
+        mention_silent_aps(positioner.places, known, fixes)
         return self.table(fixes, survey, known, unknown, positioner.add_radii(known, fixes))
 
     def suited_to(self, scans: Survey) -> "Positioner":

@@ -42,6 +42,8 @@ class Look(NamedTuple):
     floors: list[OnFloor]
     single: Fixes | None
     """Its fix by `locate`, if it was weighed everywhere."""
+    odd: bool = False
+    """Whether it did not seem to be from near the walker."""
 
 
 def shared_chain(
@@ -133,10 +135,13 @@ class Chain:
         if ratios @ lattice.prior[lattice.starts[floor_index] : lattice.starts[floor_index + 1]] < 0.9:
             return None
         places = (ratios > NEAR_RATIO).take(lattice.node_of_place[floor_index]).nonzero()[0]
-        if not 0 < 2 * len(places) < len(lattice.node_of_place[floor_index]):
+        if not 0 < 4 * len(places) < len(lattice.node_of_place[floor_index]):
             return None
         values = self.positioner.likelihood.near(heard, floor_index, places)
-        return Look([OnFloor(floor_index, places, values - values.max())], None)
+        best = values.argmax()
+        # A best place at the fringe suggests a better one beyond it.
+        odd = ratios[lattice.node_of_place[floor_index][places[best]]] < 10 * NEAR_RATIO
+        return Look([OnFloor(floor_index, places, values - values[best])], None, bool(odd))
 
     def likelihood(self, look: Look, worth: float, motion: Motion) -> Likelihood:
         """A scan's likelihood at the nodes, to the power of its worth."""

@@ -59,7 +59,7 @@ class Follower:
         if look:
             self.gauge = self.gauge.faded(known.rest)
         if look and look.single:
-            self.gauge = self.gauge.after(look.single, fix.xy[0], fix.spread[0])
+            self.gauge = self.gauge.after(look.single, fix.xy[0], fix.spread[0], picked=look.odd)
         if state := self.odometric:
             state.advance(Interval(seconds, start, self.odometry))
             by_steps = _fix(chain, state, context(state.motion, state.belief), look)
@@ -89,11 +89,12 @@ class Follower:
         self.near_looks += 1
         settled = self.near_looks < LOOK_AROUND_EVERY and not (self.odometric or self.gauge.is_no_walk)
         look = chain.look_near(heard, known) if settled else None
-        if look and home_floor in (look.floors[0].floor_index, self.home_floor):
+        if look and not look.odd and home_floor in (look.floors[0].floor_index, self.home_floor):
             found = with_fix(look)
             if found[2].stray[0] < self.stray + MORE_STRAY:
                 return found
-        found = with_fix(chain.looks(heard)[0])
+        whole = chain.looks(heard)[0]
+        found = with_fix(whole and whole._replace(odd=look is not None))
         self.near_looks, self.home_floor, self.stray = 0, home_floor, float(found[2].stray[0])
         return found
 

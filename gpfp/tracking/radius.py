@@ -44,13 +44,12 @@ class Gauge(NamedTuple):
         share = (1 - 1 / SCANS_REMEMBERED) * (1 - lost)
         return Gauge._make([*(share * total for total in self[:-2]), self.dx, self.dy])
 
-    def after(self, single: Fixes, xy: np.ndarray, spread: float) -> "Gauge":
-        """With one more single fix, beside a track at `xy`."""
-        dx, dy = (single.xy[0] - xy).tolist()
-        scatter = math.hypot(dx - self.dx, dy - self.dy) if self.weight else 0.0
-        return self.plus(Gauge(1.0, float(single.radius[0]), scatter, float(spread), float(single.spread[0])))._replace(
-            dx=dx, dy=dy
-        )
+    def after(self, single: Fixes, xy: np.ndarray, spread: float, picked: bool = False) -> "Gauge":
+        """With one more single fix, beside a track at `xy`. One `picked` for being odd says nothing of the scatter."""
+        dx, dy = (self.dx, self.dy) if picked else (single.xy[0] - xy).tolist()
+        scatter = math.hypot(dx - self.dx, dy - self.dy) + picked * self.scatter / self.weight if self.weight else 0.0
+        own = Gauge(1.0, float(single.radius[0]), scatter, float(spread), float(single.spread[0]))
+        return self.plus(own)._replace(dx=dx, dy=dy)
 
     def plus(self, other: "Gauge") -> "Gauge":
         return Gauge(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
