@@ -21,6 +21,8 @@ from gpfp.readers import Source, read_scans
 from gpfp.readers.names import counted
 
 KINDS = ("gone", "moved", "new", "same")
+LOUDEST_SCANS = 9
+"""A new AP is put at the median place of so many."""
 LOST_SHARE = 0.25
 """Ground needs a new survey where more than this share of what the map expects to hear is gone or has moved."""
 
@@ -61,8 +63,9 @@ def changes(radio_map: RadioMap | PathLike, scans: Source | Sequence[Source], **
     )
     of_scans = pd.DataFrame({"ap": np.array(survey.aps)[new], "change": "new", "heard": counts[new], "expected": 0.0})
     loudest = pd.DataFrame(dict(zip(("scan", "ap", "rss"), sparse.find(found.readings[:, new]), strict=True)))
-    loudest = loudest.sort_values("rss").groupby("ap")["scan"].last()
-    where = _located(radio_map, xy[loudest], floor_index[loudest]).set_index(loudest.index)
+    loudest = loudest.sort_values("rss").groupby("ap").tail(LOUDEST_SCANS).set_index("ap")["scan"]
+    at = pd.DataFrame(np.column_stack([xy, floor_index])[loudest], loudest.index).groupby("ap").quantile(0.5, "lower")
+    where = _located(radio_map, at[[0, 1]].to_numpy(), at[2].to_numpy(int)).set_index(at.index)
     table = pd.concat([of_map.join(_peaks(radio_map)), of_scans.join(where)]).astype({"heard": int})
     order = np.lexsort([-np.maximum(table["heard"], table["expected"]), table["change"].map(KINDS.index)])
     table = table.iloc[order].reset_index(drop=True)

@@ -51,6 +51,7 @@ def added_again(survey: Survey) -> np.ndarray:
 def _groups(survey: Survey, keys: list[np.ndarray]) -> np.ndarray:
     """[scans] a number for each position, floor and time, and value of the keys."""
     columns = [survey.scans[name] for name in ("x", "y", "floor", "building", "time") if name in survey.scans]
+    columns[:2] = (axis.round(6) for axis in columns[:2])  # a file may have lost the last digit
     return survey.scans.groupby([*keys, *columns], sort=False, dropna=False).ngroup().to_numpy()
 
 

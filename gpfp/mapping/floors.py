@@ -104,7 +104,7 @@ def _floor_map(job: Job, task: Task, parameters: Parameters) -> FloorMap:
     others = {"variance": noise + survey_variance, "noise_variance": noise, "detection": np.minimum(detection, 1)}
     arrays: dict[str, Any] = {name: _rounded(values[rows], OTHER_BITS) for name, values in others.items()}
     arrays |= _of_the_ground(job, task, statistics, places, area, cell)
-    arrays |= floor.listening.with_present_patterns(arrays, statistics, detection[:, of_points])
+    arrays |= floor.listening.present_patterns(arrays, statistics, detection[:, of_points])
     arrays |= {"mean": _rounded(mean[rows], MEAN_BITS), "point_detection": arrays["point_detection"][rows]}
     parameters = (
         parameters | floor.listening.trust(floor.point_xy, floor.readings, detection[:, of_points])

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from gpfp.core.repeats import PointStatistics, distinct_rows
 from gpfp.mapping.history import History
 from gpfp.mapping.layout import FloorLayout
+from gpfp.mapping.revisits import SURE
 
 CHANGED_VOTE, SELF_TAUGHT_VOTE = 0.05, 0.25
 
@@ -76,19 +77,22 @@ class Listening(NamedTuple):
         shape = self.listened.shape[1], len(points)
         return sparse.coo_array((np.ones(len(point)), (self.visit[kept], point)), shape).toarray()
 
-    def with_present_patterns(
+    def present_patterns(
         self, arrays: dict[str, np.ndarray], floor: PointStatistics, detection: np.ndarray
     ) -> dict[str, np.ndarray]:
-        """If APs came or went, each point gets a second set of heard APs: the one that a scan would hear there now.
+        """If APs came or went, the sets of them that a scan would hear now. `arrays` are FloorMap's.
 
-        `arrays` are FloorMap's, and `detection` [APs, points] is the map's.
+        A new AP gets the map's `detection` [APs, points] at all points, or those that know it would draw every fix.
+        If gone APs are still in the map, the points that heard them keep their old sets beside the new.
         """
         if self.unchanged or floor.exposure is None:
             return {}
-        then, nearest = arrays["point_detection"], arrays["nearest"]
-        now = (then + (1 - floor.exposure) * detection) * self.alive[:, None]
+        then, nearest, late = arrays["point_detection"], arrays["nearest"], 1 - self.listened[:, :1]
+        now = (late * detection + (1 - late) * (then + (1 - floor.exposure) * detection)) * self.alive[:, None]
+        if not (of_the_past := then[self.alive < 1 - SURE].any(axis=0)).any():
+            return {"point_detection": now.astype(np.float32)}
         return {
-            "point_detection": np.hstack([then, now], dtype=np.float32),
+            "point_detection": np.hstack([np.where(of_the_past, then, now), now], dtype=np.float32),
             "nearest": np.hstack([nearest, nearest + len(floor.points)]),
             "nearest_weight": np.tile(arrays["nearest_weight"] / 2, 2),
         }

@@ -15,6 +15,7 @@ from gpfp.core.floor_map import FloorMap
 from gpfp.core.kept_survey import kept
 from gpfp.core.outputs import PathLike
 from gpfp.core.radio_map import RadioMap, as_map
+from gpfp.core.repeats import added_again
 from gpfp.core.survey import FLOOR_COLUMNS, Survey, floor_keys
 from gpfp.mapping import stages
 from gpfp.mapping.fitting import calibrated_map, summary
@@ -58,7 +59,9 @@ def update(
     files = read_each(read_scans, scans, radio_map.conventions, **reading)
     visits = [visit for file in files for visit in _as_visits(radio_map, radio_map.survey, file)]
     first_new = radio_map.survey.scans["visit"].max() + 1
-    survey = stages.clean(joined([radio_map.survey, *visits], in_order=True))
+    survey = joined([radio_map.survey, *visits], in_order=True)
+    known = added_again(replace(survey, scans=survey.scans.drop(columns="time", errors="ignore")))  # it kept no dates
+    survey = stages.clean(survey.take(~known | (survey.scans["visit"] < first_new)))
     history, floor_index = follow(survey), survey.floors()[0]
     touched = np.isin(floor_index, floor_index[np.maximum(survey.scans["visit"], history.revised) >= first_new])
     if not touched.any():

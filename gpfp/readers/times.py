@@ -60,6 +60,8 @@ class Clock:
         step, largest = steps[steps > 0].median(), np.abs(known).max()
         # A clock that counts from a device's start has no telling size, but scans come seconds apart.
         paced = ("s", "ms", "us", "ns")[int(np.searchsorted(_SLOWEST_PACE * np.array([1, 1e3, 1e6]), step, "right"))]
+        # A few stamps that are shared by many scans, such as one a visit, show no pace.
+        step = step if (steps > 0).sum() >= min(10, len(steps) // 20) else np.nan
         is_date = 1e9 < largest / _PER_SECOND[unit] < 2.2e9
         if np.isnan(step) or paced == unit or (is_date and _PER_SECOND[paced] < 1e6 * _PER_SECOND[unit]):
             return unit
