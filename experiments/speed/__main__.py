@@ -12,11 +12,12 @@ from pathlib import Path
 from tabulate import tabulate
 
 from experiments.speed.campus import scaling
+from experiments.speed.comparing import comparing
 from experiments.speed.fitting import fitting
 from experiments.speed.positioning import fit_commands, locating, start_up
 from experiments.speed.tracking import live_floors, live_updates, tracking
 
-PARTS = ("gp", "kernel", "dgp", "fit", "fit-dgp", "locate", "start", "track", "live", "floors", "campus")
+PARTS = ("gp", "kernel", "dgp", "fit", "fit-dgp", "compare", "locate", "start", "track", "live", "floors", "campus")
 LARGE = ["uji_indoorloc", "tut3", "mall1_b1"]
 
 
@@ -38,6 +39,7 @@ def main() -> None:
             "dgp": lambda: fitting(data, given or LARGE[::2], "dgp"),
             "fit": lambda: fit_commands(data, every, maps, "hgp"),
             "fit-dgp": lambda: fit_commands(data, every, maps, "dgp"),
+            "compare": lambda: comparing(data, every),
             "locate": lambda: locating(data, every, maps),
             "start": lambda: start_up(data, every, maps),
             "track": lambda: tracking(data, given or LARGE[2:], maps),

@@ -36,6 +36,6 @@ class Patterns:
         the two sets of APs, to the power -8."""
         rates, sizes, weights = self._tables(floor_index)
         common = heard.sums(rates, self.rows[floor_index, heard.ap], [(0, np.ones(len(heard.ap)))])[0]
-        both = sizes + heard.total(self.share[heard.ap]).astype(np.float32)[:, None]
+        both = sizes + heard.total(self.share[heard.ap]).astype(np.float32)[:, None] + np.float32(1e-6)
         distance = np.float32(1 + self.map.tuning.scan.pattern_floor) - 2 * common / both
         return np.log(weights @ (1 / np.square(np.square(np.square(distance)))).T).T
