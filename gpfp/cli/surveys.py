@@ -1,4 +1,4 @@
-"""The commands that only read a survey: convert and inspect."""
+"""The commands that only read a file: convert and inspect."""
 
 import argparse
 import json
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gpfp.cli.levene import levene_lines
+from gpfp.cli.map_facts import inspect_map
 from gpfp.cli.parsing import Commands, add_command, add_output
 from gpfp.cli.reading import add_reading_options, reading_options
 from gpfp.core.errors import InputError
@@ -28,8 +29,9 @@ def add_commands(commands: Commands) -> None:
     for parser in (inspecting, converting):
         parser.add_argument(
             "survey",
-            metavar="SURVEY",
-            help="a table, - for standard input, or the folder or zip of a published data set",
+            metavar="SURVEY|MAP" if parser is inspecting else "SURVEY",
+            help="a table, - for standard input, or the folder or zip of a published data set"
+            + "; or a map" * (parser is inspecting),
         )
         group = parser.add_argument_group("published data sets")
         group.add_argument("--format", choices=FORMATS, help="which data set it is (default: by its files' names)")
@@ -60,7 +62,18 @@ def convert(options: argparse.Namespace) -> None:
 
 
 def inspect(options: argparse.Namespace) -> None:
-    """Say how a survey was read, what is in it, what may be wrong, and whose noise differs from place to place."""
+    """Describe a map, or a survey: how it was read, what may be wrong, and whose noise differs from place to place."""
+    from gpfp.core.map_file import is_map
+
+    if not is_map(options.survey):
+        _inspect_survey(options)
+    elif given := [*reading_options(options), *(n for n in ("format", "split", "select") if vars(options)[n])]:
+        raise InputError(f"--{given[0].replace('_', '-')} does not apply to a map")
+    else:
+        inspect_map(options.survey, options.json)
+
+
+def _inspect_survey(options: argparse.Namespace) -> None:
     from gpfp.analysis.diagnosis import describe, diagnose
     from gpfp.analysis.levene import levene_table
 

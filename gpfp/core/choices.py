@@ -17,6 +17,8 @@ PRIORS = (
 )
 LAYERS = ("mean", "variance", "noise_variance", "detection")
 METRICS = ("sorensen-powed", "sorensen", "euclidean", "manhattan")
+PORT, MOST_WALKERS, IDLE_SECONDS = 8000, 10_000, 600.0
+"""The service's defaults."""
 
 
 def check_choice(what: str, value: object, choices: tuple) -> None:

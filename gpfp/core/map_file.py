@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -49,6 +50,11 @@ def write(path: PathLike, variables: Iterable[Variable], description: dict[str, 
     image.write(_SEAL + b"%08x" % zlib.crc32(image.getbuffer()))
     with whole_file(path) as scratch:
         scratch.write_bytes(image.getbuffer())
+
+
+def is_map(source: object) -> bool:
+    """Whether this is the path of a file that could only be meant as a map. A pipe is not looked into."""
+    return isinstance(source, str | os.PathLike) and Path(source).is_file() and h5py.is_hdf5(source)
 
 
 @contextmanager

@@ -2,15 +2,14 @@
 
 import logging
 import math
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import h5py
 import numpy as np
 import pandas as pd
 
+from gpfp.core import map_file
 from gpfp.core.errors import InputError
 from gpfp.core.floor_plan import FloorPlan
 from gpfp.core.geometry import without_strays
@@ -61,7 +60,7 @@ def georeference(
         raise InputError("to georeference, give one of control points, a floor plan in degrees and a crs")
     if extent is not None and floor_plan is None:
         raise InputError("an extent is what a floor plan spans, so it needs one")
-    is_map = isinstance(source, RadioMap) or (isinstance(source, str | os.PathLike) and h5py.is_hdf5(source))
+    is_map = isinstance(source, RadioMap) or map_file.is_map(source)
     placed: Any = as_map(source) if is_map else read_survey(source, **reading)  # type: ignore[arg-type]
     xy = without_strays(placed.all_cells()[0] if is_map else placed.xy)
     local = replace(placed.conventions, origin=None, alignment=None)
