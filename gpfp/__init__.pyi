@@ -1,7 +1,10 @@
 from . import sklearn as sklearn
+from .analysis.ap_positions import ap_positions as ap_positions
 from .analysis.changes import changes as changes
 from .analysis.comparison import compare as compare
+from .analysis.export import export as export
 from .analysis.levene import levene_table as levene_table
+from .analysis.map_facts import describe_map as describe_map
 from .analysis.metrics import evaluate as evaluate
 from .analysis.planning import plan as plan
 from .analysis.reliability import score_posteriors as score_posteriors
@@ -41,6 +44,8 @@ from .readers import read_floor_plan as read_floor_plan
 from .readers import read_scans as read_scans
 from .readers import read_survey as read_survey
 from .readers import write_survey as write_survey
+from .readers.geojson import write_geojson as write_geojson
+from .readers.georeferencing import georeference as georeference
 from .report.page import write_report as write_report
 from .tracking.tracker import Tracker as Tracker
 from .tracking.walks import track as track

@@ -15,7 +15,7 @@ from importlib import import_module
 from gpfp.core import process
 from gpfp.core.errors import InputError, command_line
 
-COMMANDS = ("simulations", "surveys", "fitting", "updates", "maps", "fixes", "evaluation", "reports")
+COMMANDS = ("simulations", "surveys", "fitting", "updates", "maps", "fixes", "evaluation", "reports", "gis", "serving")
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -30,6 +30,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--no-calibrate", action="store_true", help="skip the held-out fits; use cautious settings")
     parser.add_argument("--hyperparameters", metavar="TABLE.csv", help="also write each AP's fitted hyperparameters")
     add_plan_options(parser)
+    parser.add_argument("--control-points", metavar="TABLE", help="x, y, latitude and longitude of two places or more")
     parser.add_argument("--odometry", metavar="STEPS", help="learn the scale and heading of the survey walks' steps")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="fit the floors on this Dask cluster")
     add_reading_options(parser)
@@ -41,16 +42,18 @@ def fit(options: argparse.Namespace) -> None:
     from gpfp.mapping import fitting, prediction
     from gpfp.mapping.history import read_each
     from gpfp.readers import read_survey
+    from gpfp.readers.georeferencing import georeference
     from gpfp.readers.odometry import read_odometry
 
-    check_map_output(
-        options.out, inputs := [*options.survey, options.positions, options.odometry, *plan_files(options).values()]
-    )
+    inputs = [*options.survey, options.positions, options.odometry, options.control_points]
+    check_map_output(options.out, inputs := [*inputs, *plan_files(options).values()])
     if options.hyperparameters:
         check_table_output(options.hyperparameters, inputs)
         if Path(options.hyperparameters).resolve() == Path(options.out).resolve():
             raise InputError("the map and the hyperparameters each need a file name of their own")
     surveys = read_each(read_survey, options.survey, None, **(reading := reading_options(options)))
+    if options.control_points:  # before the plans, which may be in degrees
+        surveys[0] = georeference(surveys[0], options.control_points)
     radio_map = fitting.fit(
         surveys,
         options.model,

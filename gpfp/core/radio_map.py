@@ -12,6 +12,7 @@ from scipy import sparse
 
 from gpfp.core import kept_survey, map_file, migration
 from gpfp.core.calibration import Calibration, Mismatch
+from gpfp.core.crs import with_crs
 from gpfp.core.errors import InputError
 from gpfp.core.floor_map import CELL_VALUES, MAPS, SURVEY_ARRAYS, FloorMap
 from gpfp.core.floor_plan import FloorPlan, Room
@@ -140,6 +141,8 @@ class RadioMap:
     def to_xarray(self, floor: object = None, building: object = None) -> "xr.Dataset":
         """One floor's maps over (ap, y, x), NaN where it has no cell. `import_map` takes them back.
 
+        If the map has a place on Earth, the coordinate `crs` is its CF grid mapping.
+
         Args:
             floor: The floor, if the map has several.
             building: The building, if the map has several.
@@ -150,8 +153,8 @@ class RadioMap:
         for name, units in MAPS.items():
             x, y, image = chosen.raster(getattr(chosen, name), self.pitch)
             variables[name] = ("ap", "y", "x"), image, {"units": units, "empty_means": NO_CELL}
-        coordinates = {"x": ("x", x, {"units": "m"}), "y": ("y", y, {"units": "m"})}
-        return xr.Dataset(variables, {"ap": [self.aps[ap] for ap in chosen.aps], **coordinates, **chosen.label})
+        coordinates = {"ap": [self.aps[ap] for ap in chosen.aps], "x": x, "y": y, **chosen.label}
+        return with_crs(xr.Dataset(variables, coordinates), self.conventions)
 
     def save(self, path: PathLike) -> None:
         """Write the map as NetCDF, whole or not at all.

@@ -21,6 +21,7 @@ from gpfp.mapping.layout import Layout, lay_out
 from gpfp.mapping.receivers import twin_radios
 from gpfp.readers import Source, read_survey
 from gpfp.readers.floor_plans import Plans, read_plans
+from gpfp.readers.georeferencing import georeference, placed_by_plans
 from gpfp.readers.names import counted
 from gpfp.readers.odometry import read_odometry
 
@@ -45,6 +46,7 @@ def fit(
     seed: int = 0,
     calibrate: bool = True,
     floor_plan: Plans = None,
+    control_points: Source | None = None,
     odometry: "PathLike | pd.DataFrame | None" = None,
     tuning: Tuning | None = None,
     scheduler: Any = None,
@@ -64,6 +66,8 @@ def fit(
         seed: Decides the folds and the deep GP's training. One seed always gives the same map.
         calibrate: Whether to hold parts of the survey out and learn the error bars on them.
         floor_plan: A FloorPlan or its file, for all floors; or a dict of them by floor, or by (building, floor).
+            GeoJSON in degrees also gives a survey in metres its place on Earth.
+        control_points: A table that gives it one; see `georeference`.
         odometry: The steps of the survey's walks, as in `track`. The map learns their scale and heading.
         tuning: Other constants than the usual ones, for an ablation.
         scheduler: The address of a Dask scheduler, or a Client, that fits the floors.
@@ -77,8 +81,12 @@ def fit(
     check_count("the seed", seed, 0)
     scans = stages.clean(joined(read_each(read_survey, survey, None, **reading)))
     steps = None if odometry is None else read_odometry(odometry, **reading)
+    if control_points is not None:
+        scans = georeference(scans, control_points)
+    plans = read_plans(floor_plan, scans.conventions)
+    scans = replace(scans, conventions=placed_by_plans(scans.conventions, plans.values()))
     history, tuning = follow(scans), tuning or Tuning()
-    layout = lay_out(history.survey, cell, read_plans(floor_plan, scans.conventions), tuning.survey)
+    layout = lay_out(history.survey, cell, plans, tuning.survey)
 
     from gpfp.models.catalogue import chosen_model  # imports TensorFlow, so only once the survey is known to be good
 

@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from gpfp.core.calibration import Mismatch
 from gpfp.core.choices import check_positive
+from gpfp.core.crs import conventions_of
 from gpfp.core.errors import InputError
 from gpfp.core.floor_map import MAPS, FloorMap
 from gpfp.core.radio_map import NO_CELL, RadioMap
@@ -136,7 +137,7 @@ def _from_array(array: Any) -> Grid:
     if array.attrs.get("empty_means") == NO_CELL:
         cells, values = cells[kept := ~np.isnan(values).all(axis=0)], values.compress(kept, axis=1)
     label = {name: array[name].item() for name in FLOOR_COLUMNS if name in array.coords and not array[name].dims}
-    return Grid(tuple(map(str, array["ap"].to_numpy())), Conventions(), [FloorGrid(label, cells, values)])
+    return Grid(tuple(map(str, array["ap"].to_numpy())), conventions_of(array), [FloorGrid(label, cells, values)])
 
 
 def _from_table(table: Survey) -> Grid:
