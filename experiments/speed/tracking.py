@@ -61,7 +61,8 @@ def _test_walks(folder: Path) -> list[list[tuple[dict[str, float], float]]]:
 
 def _python(package: Path, *arguments: object) -> str:
     """With gpfp from this folder."""
-    command, environment = [sys.executable, *map(str, arguments)], os.environ | {"PYTHONPATH": str(package)}
+    command = [sys.executable, *map(str, arguments)]
+    environment = os.environ | {"PYTHONPATH": str(package), "OPENBLAS_NUM_THREADS": "1"}  # or idle threads would count
     return subprocess.run(command, cwd=package, env=environment, check=True, capture_output=True, text=True).stdout
 
 

@@ -87,7 +87,7 @@ class Filter:
         motion, belief = self.motion, self.belief
         weights = (likelihood.values / likelihood.values.max()) ** (1 / self.worth) + LEAST_LIKELIHOOD
         weights *= motion.node_prior[likelihood.nodes]
-        ratios = np.append(motion.mode_prior @ belief.ratios, 0)[_columns(motion, belief.nodes, likelihood.nodes)]
+        ratios = np.append(motion.marginal(belief.ratios), 0)[_columns(motion, belief.nodes, likelihood.nodes)]
         # The odds against a jump, once the share of the belief that jumped has been taken out.
         jump = min(self.jump, 1 - 1e-6)
         odds = max(ratios @ weights / weights.sum() + belief.rest - jump, 0) / (1 - jump)
@@ -98,7 +98,7 @@ class Filter:
 def weighed(motion: Motion, belief: Belief, likelihood: Likelihood, elsewhere: float) -> Belief:
     """Bayes's rule: the belief after a scan, cut to the nodes that matter."""
     nodes, prior = likelihood.nodes, motion.node_prior[likelihood.nodes]
-    columns, marginal = _columns(motion, belief.nodes, nodes), motion.mode_prior @ belief.ratios
+    columns, marginal = _columns(motion, belief.nodes, nodes), motion.marginal(belief.ratios)
     before = np.append(marginal, np.float32(0))[columns] + np.float64(belief.rest)
     after = before * likelihood.values
     unweighed = max(marginal @ motion.node_prior[belief.nodes] + belief.rest - before @ prior, 0) * elsewhere
@@ -124,7 +124,7 @@ def context(motion: Motion, earlier: Belief, later: Belief | None = None) -> Con
         nodes, rest = np.append(nodes, later.nodes[others]), rest * later.rest
     modes = motion.modes(Belief(nodes, ratios, rest))
     total = float(modes.sum())
-    return Context(nodes, motion.mode_prior @ ratios / total, rest / total, modes / total)
+    return Context(nodes, motion.marginal(ratios) / total, rest / total, modes / total)
 
 
 def _columns(motion: Motion, nodes: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -105,3 +105,15 @@ def rescaled(ratios: np.ndarray, columns: np.ndarray, rest: float, factors: np.n
             # Numbers near the smallest float are very slow.
             result[mode, place] = ((ratios[mode, column] if column >= 0 else 0) + rest) * factors[place] + 1e-20
     return result
+
+
+@compiled
+def mixed(matrix: np.ndarray, ratios: np.ndarray) -> np.ndarray:
+    """matrix @ ratios. BLAS would wake its threads for so little, and they would then spin beside a service's own."""
+    result = np.zeros((len(matrix), ratios.shape[1]), np.float32)
+    for row in range(len(matrix)):
+        for mode in range(len(ratios)):
+            weight = matrix[row, mode]
+            for node in range(ratios.shape[1]):
+                result[row, node] += weight * ratios[mode, node]
+    return result

@@ -101,6 +101,7 @@ class Motion:
         flows += np.outer(prior, prior) / tuning.seconds_to_change
         self._roots = np.sqrt(prior)
         self._rates = np.linalg.eigh((flows - np.diag(flows.sum(axis=1))) / np.outer(self._roots, self._roots))
+        self._mixed = hops.mixed if odometry is None else np.matmul  # the odometry has seven times the modes
         self.turn = lru_cache(maxsize=64)(self._turn)
 
     def _turn(self, seconds: float) -> np.ndarray:
@@ -118,7 +119,12 @@ class Motion:
 
     def modes(self, belief: Belief) -> np.ndarray:
         """[modes] probabilities."""
-        return self.mode_prior * (belief.ratios @ self.node_prior[belief.nodes].astype(np.float32) + belief.rest)
+        prior = self.node_prior[belief.nodes].astype(belief.ratios.dtype)
+        return self.mode_prior * (np.einsum("mn,n->m", belief.ratios, prior) + belief.rest)
+
+    def marginal(self, ratios: np.ndarray) -> np.ndarray:
+        """[nodes] the ratios of all modes together. Like `modes`, it keeps clear of BLAS; see `hops.mixed`."""
+        return np.einsum("m,mn->n", self.mode_prior.astype(ratios.dtype, copy=False), ratios)
 
     def move(self, belief: Belief, interval: Interval, jump: float) -> tuple[Belief, float]:
         """The belief after an interval and a `jump` to anywhere with this chance; and the metres expected."""
@@ -145,7 +151,7 @@ class Motion:
         turn, forwards = self.turn(float(f"{seconds / legs:.2g}")), interval.seconds >= 0
         stairs = np.full(len(modes), -math.expm1(-seconds / legs / self.tuning.seconds_to_change) / 2)
         for _ in range(legs):
-            ratios = turn @ ratios if forwards else ratios
+            ratios = self._mixed(turn, ratios) if forwards else ratios
             for way in (EAST, NORTH, UP)[:: 1 if forwards else -1]:
                 if way != UP:
                     hops.shift(ratios, lengths[way // 2], self.mirrors[way // 2], near, accepted, way)
@@ -153,7 +159,7 @@ class Motion:
                         hops.diffuse(ratios, np.minimum(variances[way // 2], MOST_HOPS) / legs, near, accepted, way)
                 elif len(self.lattice.starts) > 2:
                     hops.diffuse(ratios, stairs, near, accepted, UP)
-            ratios = ratios if forwards else turn @ ratios
+            ratios = ratios if forwards else self._mixed(turn, ratios)
         return Belief(nodes, ratios[:, :-1], 1 - stay * (1 - belief.rest)), metres
 
     def blurred(self, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
