@@ -88,11 +88,12 @@ def load_test(map_file: Path, walks: Path, walkers: int, scans: int) -> dict[str
             server.terminate()
         logged = server.stderr.read()
     expected = gpfp.track(map_file, table, live=True)
-    alike = np.isclose(answers[COMPARED].astype(float), expected[COMPARED], 0, 1e-6, equal_nan=True).all(axis=1)
+    differences = (answers[COMPARED].astype(float) - expected[COMPARED]).abs()
     return {
         "requests": len(answers),
         "errors": int((answers["code"] != 200).sum()),
-        "fixes that differ from track --live": int((~alike | (answers["status"] != expected["status"])).sum()),
+        "statuses unlike track --live's": int((answers["status"] != expected["status"]).sum()),
+        "largest difference from it, mm": 1e3 * differences.max(axis=None),
         "peak GB": kilobytes * 1024 / 1e9,
         "processor ms a request": 1e3 * seconds / len(answers),
         "median delay, ms": 1e3 * answers["delay"].median(),

@@ -110,7 +110,7 @@ def _estimate(levels: Levels, distance: float, surveyed: KDTree, spacing: float)
     # The law is not the whole truth, so its own radius grows by the peak's width.
     radius = away[order[np.searchsorted(posterior[order].cumsum(), 0.9)]] + width
     outside = max(surveyed.query(position)[0], distance) > spacing + HEIGHT
-    return *position.tolist(), float(radius), bool(outside)
+    return position[0], position[1], float(radius), bool(outside)
 
 
 def _by_the_law(candidates: np.ndarray, xy: np.ndarray, level: np.ndarray, weight: np.ndarray) -> np.ndarray:

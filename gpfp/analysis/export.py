@@ -184,7 +184,7 @@ def _geotiff(layer: "xr.DataArray", pixels: Pixels, conventions: Conventions) ->
         ) as file:
             file.write(layer.to_numpy()[:, ::-1])
             file.descriptions, file.units = layer["ap"].to_numpy().tolist(), [layer.attrs["units"]] * len(layer)
-            file.update_tags(layer=layer.name, **{n: c.item() for n, c in layer.coords.items() if not c.dims})
+            file.update_tags(layer=layer.name, **{str(n): c.item() for n, c in layer.coords.items() if not c.dims})
         return memory.read()
 
 

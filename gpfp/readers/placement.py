@@ -47,7 +47,12 @@ def placement(bounds: np.ndarray, crs: str | None, extent: Extent | None, conven
     if system is None:
         return Placement(np.asarray, "in metres")
     if conventions.origin is not None:
-        return Placement(lambda xy: from_degrees(*system.to_degrees(xy).T[::-1], conventions), f"in {system.name}")
+
+        def to_survey(xy: np.ndarray) -> np.ndarray:
+            longitude, latitude = system.to_degrees(xy).T
+            return from_degrees(latitude, longitude, conventions)
+
+        return Placement(to_survey, f"in {system.name}")
     if projected is None:
         raise InputError(
             "it is in degrees and the survey is not; give the extent X0,Y0,X1,Y1 that it spans in metres, "
