@@ -86,7 +86,7 @@ class ScanTuning:
     pattern_weight: float = 0.4
     """On the likeness of the set of heard APs to those of the survey's points nearby."""
     pattern_floor: float = 0.01
-    """Added to the distance between two such sets, so that equal ones are not infinitely alike."""
+    """At least this is added to the distance between two such sets, so that equal ones are not infinitely alike."""
 
 
 @dataclass(frozen=True)

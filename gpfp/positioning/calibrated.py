@@ -48,7 +48,7 @@ class Calibrated(Likelihood):
         self.twins = radio_map.twins if radio_map.twins is not None and radio_map.twins.nnz else None
         self.trust = np.ones(len(radio_map.aps)) if radio_map.trust is None else radio_map.trust
         self.share = self.trust if self.twins is None else self.trust / (1 + self.twins.sum(axis=1))
-        self.patterns = Patterns(radio_map, self.rows, self.share * (self.trust > 0.5))
+        self.patterns = Patterns(radio_map, self.rows, self.share)
         self._log_expected: dict[int, np.ndarray] = {}
         self._filled: dict[int, np.ndarray] = {}
 

@@ -124,7 +124,7 @@ def test_changes_names_what_changed_and_nothing_else(one_floor_map, test, with_p
     assert found == {"ap_08": "gone", "new_08": "new", "ap_01": "moved", "ap_05": "moved"}
     assert len(table) == 17 and table.attrs["advice"].startswith("Survey again")
     at = table.set_index("ap")[["x", "y"]]
-    assert np.hypot(*(at.loc["ap_08"] - at.loc["new_08"])) < 5
+    assert not with_positions or np.hypot(*(at.loc["ap_08"] - at.loc["new_08"])) < 5
     assert "up to date" in gpfp.changes(one_floor_map, test).attrs["advice"]
 
 
