@@ -5,7 +5,7 @@ positioned, which teaches only the APs that are new. `file` numbers the files th
 
 A later file says how things are now, so its word on a gone or changed AP is final. Visits within one file are only
 found from its pauses, and such a file may be meant to serve scans of all its days: there, gone APs stay in the map,
-and those that changed greatly lose nearly all their vote.
+moved ones lose nearly all their vote, and a change of power shifts no earlier reading.
 """
 
 import logging
@@ -24,7 +24,7 @@ from gpfp.core.geometry import local_spacing, rows_by_number
 from gpfp.core.repeats import distinct_rows
 from gpfp.core.survey import FLOOR_COLUMNS, Conventions, Survey, floor_keys
 from gpfp.core.tuning import SurveyTuning
-from gpfp.mapping.revisits import MOVED_DB, SURE, Observed, Revisit, judge, successors
+from gpfp.mapping.revisits import SURE, Observed, Revisit, judge, successors
 from gpfp.readers.names import ap_key, counted
 
 log = logging.getLogger("gpfp")
@@ -34,7 +34,6 @@ PAUSE_SECONDS, MOST_PAUSES = 28 * 86400, 5
 SAME_PLACE_METRES = 2.0
 """An earlier point is compared with later scans that are within this, or within its own spacing."""
 OVERRULING_SDS = 4.0
-MOVED_WITHIN_FILE_DB = 10.0
 
 
 class History(NamedTuple):
@@ -137,7 +136,9 @@ def _after_visit(history: History, number: int) -> History:
     revisits, labelled = [revisit for revisit, _, _ in pairs], survey.scans["labelled"][visit == number].all()
     files = survey.scans["file"].to_numpy()
     is_final = files[visit == number][0] not in files[visit < number]
-    verdicts = judge(revisits, before, after, MOVED_DB if is_final else MOVED_WITHIN_FILE_DB)
+    verdicts = judge(revisits, before, after)
+    if not is_final:
+        verdicts = verdicts._replace(moved=verdicts.moved & np.isnan(verdicts.shift), shift=verdicts.shift + np.nan)
     alive = np.where(after, 1, history.alive * (1 - verdicts.gone))
     listened[:, number] = alive
     listened[:, :number] *= 1 - verdicts.new[:, None]

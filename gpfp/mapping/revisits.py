@@ -75,10 +75,8 @@ class Verdicts(NamedTuple):
     """Of the difference at a place, for an AP that has not changed."""
 
 
-def judge(
-    revisits: Sequence[Revisit], heard_before: np.ndarray, heard_after: np.ndarray, least_db: float = MOVED_DB
-) -> Verdicts:
-    """`heard_before` and `heard_after` [A] are for the whole of each visit. A smaller change than `least_db` is no move."""
+def judge(revisits: Sequence[Revisit], heard_before: np.ndarray, heard_after: np.ndarray) -> Verdicts:
+    """`heard_before` and `heard_after` [A] are for the whole of each visit."""
     totals = np.zeros((6, len(heard_before)))
     for revisit in revisits:
         # Repeats at a place make a rare AP likelier to turn up, but far less than independent ones would.
@@ -92,7 +90,7 @@ def judge(
     mean, square, enough = total / np.maximum(count, 1), squares / np.maximum(count, 1), count >= FEWEST_PLACES
     usual = max(float(np.median(square[enough])), 1.0) if enough.any() else np.inf
     displaced = overlap < np.minimum(expected, found) / 5 - 2
-    moved = displaced | enough & _surely_moved(square, count, usual) & (square > usual + least_db**2)
+    moved = displaced | enough & _surely_moved(square, count, usual)
     only_shifted = moved & ~displaced & (square - mean**2 < 2 * usual)
     gone = _out_of_service(expected, heard_before & ~heard_after) * (expected >= 1)
     new = _out_of_service(found, heard_after & ~heard_before) * (found > 0)
@@ -114,7 +112,7 @@ def _surely_moved(square: np.ndarray, count: np.ndarray, usual: float) -> np.nda
     """A likelihood ratio test of the variance. Unchanged APs differ among themselves, so they are allowed half as much
     again as is usual; and near places err together, so three count as one."""
     ratio = np.maximum(square / (1.5 * usual), 1)
-    return count / 3 * (ratio - 1 - np.log(ratio)) > 2 * np.log(SURE / (1 - SURE))
+    return (count / 3 * (ratio - 1 - np.log(ratio)) > 2 * np.log(SURE / (1 - SURE))) & (square > usual + MOVED_DB**2)
 
 
 def successors(revisits: Sequence[Revisit], new: np.ndarray, gone: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
