@@ -9,6 +9,7 @@ import argparse
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,11 @@ import pandas as pd
 from tabulate import tabulate
 
 import gpfp
+from experiments.accuracy import visits
 from experiments.accuracy.reference import Reference, tuned_knn
+from gpfp.core.process import take_over
 from gpfp.core.radio_map import RadioMap
+from gpfp.core.survey import FLOOR_COLUMNS, Survey
 from gpfp.core.tuning import PriorTuning, ScanTuning, SurveyTuning, Tuning
 
 PRIORS = ("uniform", "surveyed", "density")
@@ -136,13 +140,27 @@ def later(sites: list[Site]) -> pd.DataFrame:
 
 
 def readings(sites: list[Site]) -> pd.DataFrame:
-    """The test readings under the default map."""
-    scores = {site.folder.name: gpfp.score_readings(site.map, site.test, from_grid=True) for site in sites}
-    rows = {
-        name: {"log density": s["log_density"].mean(), "inside": (s["claim"] < 0.9).mean()}
-        for name, s in scores.items()
-    }
-    return pd.DataFrame(rows)
+    """The log density of the test readings under each model, and the share inside the 90% interval."""
+    models = {"gp": "gp", "hgp": "hgp", "dgp": "dgp", "one layer": gpfp.DeepGP(layers=1)}
+    models["constant noise"] = gpfp.DeepGP(noise="constant")
+    rows: dict[str, dict[str, float]] = {}
+    for site, (name, model) in product(sites, models.items()):
+        radio_map, row = gpfp.fit(site.train, model, calibrate=False), rows.setdefault(site.folder.name, {})
+        table = scored_readings(radio_map, site.train, site.test)
+        row[name] = table["log_density"].mean()
+        if name in ("hgp", "dgp"):
+            row[f"{name} inside"] = (table["claim"] < 0.9).mean()
+    return pd.DataFrame(rows).T.pipe(lambda table: pd.concat([table, table.mean().to_frame("mean").T]))
+
+
+def scored_readings(radio_map: RadioMap, train: Survey, test: Survey) -> pd.DataFrame:
+    """At up to 300 test points, and of the APs that the floor's survey heard at ten points or more."""
+    floor = [name for name in FLOOR_COLUMNS if name in train.scans]
+    point = test.scans.groupby([*floor, "x", "y"]).ngroup().to_numpy()
+    test = test.take(np.random.default_rng(0).permutation(point.max() + 1)[point] < 300)
+    points = gpfp.hyperparameters(radio_map)[[*floor, "ap", "points"]]
+    table = gpfp.score_readings(radio_map, test)
+    return table.join(test.scans[floor], on="scan").merge(points).query("points >= 10")
 
 
 PARTS: dict[str, Callable[[list[Site]], pd.DataFrame]] = {
@@ -150,6 +168,11 @@ PARTS: dict[str, Callable[[list[Site]], pd.DataFrame]] = {
     "walks": walks,
     "later": later,
     "readings": readings,
+    "resurvey": lambda sites: visits.resurveys({site.folder.name: (site.train, site.test) for site in sites}),
+    "unlabelled": lambda sites: visits.unlabelled(
+        {site.folder: site.map for site in sites if visits.later(site.folder)}
+    ),
+    "changes": lambda sites: visits.renamings({site.folder.name: (site.map, site.test) for site in sites}),
     "ablation": lambda sites: ratios(sites, ABLATIONS),
     "priors": priors,
 }
@@ -160,11 +183,15 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     options = parser.parse_args()
+    take_over()
     sites = [Site(path.parent) for path in sorted(options.data.glob("*/test.csv.gz"))]
     if not sites:
         parser.error(f"{options.data} has no SURVEY/test.csv.gz")
     for part in options.parts:
-        table = PARTS[part](sites).map(lambda v: v if isinstance(v, str) else "" if np.isnan(v) else f"{v:.2f}")
+        digits = 3 if part == "readings" else 2
+        table = PARTS[part](sites).map(
+            lambda v, n=digits: v if isinstance(v, str) else "" if np.isnan(v) else f"{v:.{n}f}"
+        )
         print(f"\n{part}\n\n{tabulate(table, 'keys', 'github', disable_numparse=True)}", flush=True)
 
 
