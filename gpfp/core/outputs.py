@@ -137,9 +137,15 @@ def _write_delimited(parts: Iterable[pd.DataFrame], file: TextIO, separator: str
         table.assign(**text).to_csv(file, sep=separator, index=False, header=False if number else header)
 
 
+def json_rows(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """With None for NaN and infinity, which JSON has not."""
+    plain = table.astype(object).where(table.notna() & ~table.isin([np.inf, -np.inf]), None)
+    return plain.to_dict("records") or [{}] * len(table)
+
+
 def _json_objects(parts: Iterable[pd.DataFrame]) -> Iterator[str]:
     for table in parts:
-        for row in table.astype(object).where(table.notna() & ~table.isin([np.inf, -np.inf]), None).to_dict("records"):
+        for row in json_rows(table):
             yield json.dumps(row, ensure_ascii=False, default=str)
 
 

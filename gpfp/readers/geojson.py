@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from gpfp.core.errors import InputError
-from gpfp.core.outputs import PathLike, whole_file
+from gpfp.core.outputs import PathLike, json_rows, whole_file
 from gpfp.core.survey import FLOOR_COLUMNS
 
 DEGREES = ["longitude", "latitude"]
+Feature = tuple[dict[str, Any] | None, dict[str, Any]]
+"""A geometry and its properties."""
 
 
 def is_geojson(path: PathLike) -> bool:
@@ -52,16 +54,8 @@ def write_geojson(table: pd.DataFrame, path: PathLike, lines: bool = False) -> N
         file.write("\n]}\n")
 
 
-Feature = tuple[dict[str, Any] | None, dict[str, Any]]
-
-
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    plain = table.astype(object).where(table.notna() & ~table.isin([np.inf, -np.inf]), None)
-    return plain.to_dict("records") or [{}] * len(table)
-
-
 def _points(table: pd.DataFrame) -> Iterator[Feature]:
-    for place, row in zip(table[DEGREES].to_numpy(float), _records(table.drop(columns=DEGREES)), strict=True):
+    for place, row in zip(table[DEGREES].to_numpy(float), json_rows(table.drop(columns=DEGREES)), strict=True):
         yield {"type": "Point", "coordinates": place.tolist()} if np.isfinite(place).all() else None, row
 
 
@@ -73,5 +67,5 @@ def _lines(table: pd.DataFrame) -> Iterator[Feature]:
         floors = walk[floor_names].astype(str)
         for _, stay in walk.groupby((floors != floors.shift()).any(axis=1).cumsum()):
             if len(stay) > 1:
-                labels = _records(stay[walk_names + floor_names].head(1))[0]
+                labels = json_rows(stay[walk_names + floor_names].head(1))[0]
                 yield {"type": "LineString", "coordinates": stay[DEGREES].to_numpy(float).tolist()}, labels

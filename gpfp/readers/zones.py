@@ -62,7 +62,9 @@ def _given(key: Any, shape: Any) -> Zone:
 
 def _from_file(path: Path, conventions: Conventions) -> list[Zone]:
     features, crs = read_features(map(_with_usual_keys, geojson_texts(path)))
-    shapes = placed_shapes(features, crs, own_extent(path, conventions), conventions)[0]
+    # Only a whole floor spans the extent that may be given beside it.
+    extent = own_extent(path, conventions) if any(feature.kind == OUTLINE for feature in features) else None
+    shapes = placed_shapes(features, crs, extent, conventions)[0]
     return [
         Zone(feature.name, shape, feature.levels)
         for feature, shape in zip(features, shapes, strict=True)

@@ -58,6 +58,7 @@ def test_shops_that_the_survey_only_passed_are_unlikely(building):
 
 def test_a_file_names_zones_by_floor_and_the_smallest_counts(two_floor_map, building, tmp_path):
     everywhere = shapely.box(-50, -50, 80, 70)
+    (tmp_path / "floor_info.json").write_text('{"map_info": {"width": 300, "height": 200}}')  # of some floor plan
     path = write_zones(
         tmp_path / "zones.geojson",
         (shapely.box(-40, -40, 15, 60), {"Zone": "entrance", "floor": 0}),
