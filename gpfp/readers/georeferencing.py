@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from gpfp.core.survey import Conventions, Survey
 from gpfp.readers.floor_plans import read_plans
 from gpfp.readers.options import Options
 from gpfp.readers.placement import projected_system
-from gpfp.readers.projection import centre, from_degrees, to_degrees, to_metres
+from gpfp.readers.projection import Origin, centre, from_degrees, to_degrees, to_metres
 from gpfp.readers.surveys import Source, read_points, read_survey
 
 MOST_MISFIT = 0.2
@@ -101,7 +101,6 @@ def describe_frame(conventions: Conventions) -> str:
 
 
 def _by_control_points(local: Conventions, points: pd.DataFrame, surveyed: np.ndarray) -> Conventions:
-    """The shift, turn and scale that fit best, mirrored if the points show that y is to the right of x."""
     names = ["x", "y", "longitude", "latitude"]
     if not set(names) <= set(points):
         raise InputError("control points need the columns x, y, latitude and longitude, the last two in degrees")
@@ -109,35 +108,53 @@ def _by_control_points(local: Conventions, points: pd.DataFrame, surveyed: np.nd
     xy, degrees = np.hsplit(values.to_numpy(float), 2)
     if min(len(np.unique(pairs, axis=0)) for pairs in (xy, degrees)) < 2:
         raise InputError("georeferencing takes two control points or more, at different places")
-    origin = centre(degrees)
-    ground, own = to_metres(degrees[:, 1], degrees[:, 0], origin) @ (1, 1j), xy @ (1, 1j)
-    centred, spread = own - own.mean(), ground.std()
-    # As complex numbers, a turn with a scale is one factor, and a mirror is the conjugate.
-    factors = [np.vdot(side, ground) / np.vdot(side, side) for side in (centred, centred.conj())]
-    straight, flipped = (
-        np.abs(ground - ground.mean() - factor * side)
-        for factor, side in zip(factors, (centred, centred.conj()), strict=True)
-    )
-    width, length = np.linalg.svd(xy - xy.mean(axis=0), compute_uv=False)[::-1]
-    in_line = width < length / 50
-    mirrored = not in_line and np.linalg.norm(flipped) < np.linalg.norm(straight) / 2
-    factor, misses = factors[int(mirrored)], flipped if mirrored else straight
-    if (misfit := math.sqrt(np.mean(misses**2))) > MOST_MISFIT * spread:
-        raise InputError(
-            f"the control points disagree by {misfit:.3g} m, most of all point {values.index[misses.argmax()] + 1}; "
-            "look for a mistyped number, or for latitude and longitude in each other's column"
-        )
-    log.info("%s", f"The {len(xy):,} control points fit to {misfit:.2f} m, the worst to {misses.max():.2f} m.")
-    if in_line:
+    best = _similarity(xy, degrees)
+    could_be_swapped = best.misfit > MOST_MISFIT / 10 and np.abs(degrees[:, 0]).max() <= 90
+    if could_be_swapped and _similarity(xy, degrees[:, ::-1]).misfit < best.misfit / 10:
+        raise InputError("the control points fit only with latitude and longitude in each other's column; swap them")
+    if best.misfit > MOST_MISFIT:
+        worst = f", most of all point {values.index[best.misses.argmax()] + 1}" * (len(xy) > 3)
+        raise InputError(f"the control points miss by up to {best.misses.max():.3g} m{worst}; check their numbers")
+    log.info("%s", f"The {len(xy):,} control points miss by at most {best.misses.max():.2f} m.")
+    if _in_line(xy):
         log.warning("Control points on one line cannot show which side y is on, so it is taken to be left of x.")
-    if not 0.9 < abs(factor) < 1.1:
-        log.warning("%s", f"By the control points, a metre of the survey is {abs(factor):.3g} m; check them.")
-    if np.abs(surveyed @ (1, 1j) - own.mean()).min() > 10 * own.std():
+    if not 0.9 < best.scale < 1.1:
+        log.warning("%s", f"By the control points, a metre of the survey is {best.scale:.3g} m; check them.")
+    if np.hypot(*(surveyed - xy.mean(axis=0)).T).min() > 10 * np.hypot(*xy.std(axis=0)):
         log.warning("The control points are far from the surveyed area; check that they have its coordinates.")
-    to_ground = np.array([[factor.real, -factor.imag], [factor.imag, factor.real]]) * (1, -1 if mirrored else 1)
-    matrix = np.linalg.inv(to_ground)
+    return replace(local, origin=best.origin, alignment=best.alignment)
+
+
+class Similarity(NamedTuple):
+    origin: Origin
+    alignment: tuple[float, ...]
+    scale: float
+    misses: np.ndarray
+    """[points] in metres."""
+    misfit: float
+    """As MOST_MISFIT measures it."""
+
+
+def _similarity(xy: np.ndarray, degrees: np.ndarray) -> Similarity:
+    """The shift, turn and scale that fit best, mirrored if the points show that y is to the right of x."""
+    # As complex numbers, a turn with a scale is one factor, and a mirror is the conjugate.
+    origin, own = centre(degrees), (xy - xy.mean(axis=0)) @ (1, 1j)
+    ground = to_metres(degrees[:, 1], degrees[:, 0], origin) @ (1, 1j)
+    sides = np.array([own, own.conj()])
+    factors = sides.conj() @ ground / np.vdot(own, own)
+    misses = np.abs(ground - ground.mean() - factors[:, None] * sides)
+    misfits = np.sqrt(np.mean(misses**2, axis=1)) / ground.std()
+    side = int(not _in_line(xy) and misfits[1] < misfits[0] / 2)
+    factor = factors[side]
+    matrix = np.linalg.pinv(np.array([[factor.real, -factor.imag], [factor.imag, factor.real]]) * (1, 1 - 2 * side))
     shift = xy.mean(axis=0) - matrix @ (ground.mean().real, ground.mean().imag)
-    return replace(local, origin=origin, alignment=tuple(np.column_stack([shift, matrix]).ravel().tolist()))
+    alignment = tuple(np.column_stack([shift, matrix]).ravel().tolist())
+    return Similarity(origin, alignment, abs(factor), misses[side], misfits[side])
+
+
+def _in_line(xy: np.ndarray) -> bool:
+    length, width = np.linalg.svd(xy - xy.mean(axis=0), compute_uv=False)
+    return width < length / 50
 
 
 def _by_plan(local: Conventions, plans: Iterable[FloorPlan]) -> Conventions:

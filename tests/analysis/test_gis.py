@@ -65,6 +65,7 @@ def test_bad_control_points_are_named(one_floor_map):
     for cause, points in {
         "two control points": good[:1],
         "latitude and longitude": good[["x", "y"]],
+        "each other's column": good.rename(columns={"latitude": "longitude", "longitude": "latitude"}),
         "most of all point 3": good.assign(x=[0, 30, 3, 0]),
     }.items():
         with pytest.raises(gpfp.InputError, match=cause):
