@@ -80,8 +80,8 @@ def _revisits(
     """The map stands for the earlier visit, on the ground that it surveyed."""
     for number in np.unique(floor_index):
         floor, rows = radio_map.floors[number], np.flatnonzero(floor_index == number)
-        cell = KDTree(floor.cells).query(xy[rows])[1]
-        if not (surveyed := floor.outside[cell] <= radio_map.spacing).any():
+        distance, cell = KDTree(floor.cells).query(xy[rows])
+        if not (surveyed := floor.outside[cell] + distance <= radio_map.spacing + radio_map.cell).any():
             continue
         rows, cell = rows[surveyed], cell[surveyed]
         place = places_of(xy[rows])

@@ -66,7 +66,7 @@ def joined(surveys: Sequence[Survey], in_order: bool = False) -> Survey:
     tables: list[pd.DataFrame] = []
     entries, visits, walks = [], 0, set[str]()
     for survey in surveys:
-        _check_floors(surveys[0], survey)
+        _check_alike(surveys[0], survey)
         names = dict(zip(map(ap_key, survey.aps), survey.aps, strict=True)) | names
         own = np.array([number.setdefault(ap_key(name), len(number)) for name in survey.aps], np.int32)
         entries.append((survey.readings.data, own[survey.readings.indices], survey.readings.indptr))
@@ -89,7 +89,9 @@ def joined(surveys: Sequence[Survey], in_order: bool = False) -> Survey:
     return replace(surveys[0], scans=scans, readings=readings.sorted_indices(), aps=aps, index=None)
 
 
-def _check_floors(first: Survey, other: Survey) -> None:
+def _check_alike(first: Survey, other: Survey) -> None:
+    if None not in (origins := (first.conventions.origin, other.conventions.origin)) and origins[0] != origins[1]:
+        raise InputError("these surveys' degrees were projected apart; read the later with like=first.conventions")
     for name in FLOOR_COLUMNS:
         if (name in first.scans) != (name in other.scans):
             raise InputError(f"only some of the scans have a {name}; give every file that column, or none")
