@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
@@ -124,6 +126,10 @@ def draw_plan(ax: Axes, plan: FloorPlan | None) -> None:
         ax.set_facecolor(WALL)
         walls = ListedColormap([WALL, "white"])
         ax.imshow(plan.free, walls, vmin=0, vmax=1, extent=(x0, x1, y0, y1), origin="lower", zorder=-1)
+        if plan.rooms:
+            rings = shapely.get_rings([room.shape for room in plan.rooms])
+            outlines = LineCollection([ring.coords for ring in rings], colors="0.5", linewidths=0.3, zorder=0.5)
+            ax.add_collection(outlines, autolim=False)
 
 
 def draw_survey_points(ax: Axes, floor: FloorMap) -> None:

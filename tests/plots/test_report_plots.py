@@ -10,6 +10,7 @@ import gpfp
 from gpfp.analysis.reliability import spread_table
 from gpfp.cli import main
 from gpfp.core.errors import InputError
+from gpfp.core.floor_plan import Room
 from gpfp.datasets.chessboard import simulate_chessboard
 from gpfp.datasets.office import simulate_office
 from gpfp.plots.kinds import Picks, figure_of
@@ -42,6 +43,15 @@ def test_a_map_lies_over_its_plan_in_metres(office, ax):
     np.testing.assert_allclose(cells.get_array().filled(np.nan), expected)
     assert cells.get_extent()[0] == expected["x"][0] - 0.25
     assert (ax.get_xlabel(), ax.get_ylabel(), ax.get_aspect()) == ("x (m)", "y (m)", 1)
+
+
+def test_a_plans_rooms_are_outlined_over_the_map(office, ax):
+    floor = office.true_map.floors[0]
+    plan = replace(floor.plan, rooms=(Room("shop", "POLYGON ((1 1, 9 1, 9 5, 1 1))"),))
+    gpfp.plot_map(replace(office.true_map, floors=(replace(floor, plan=plan),)), "ap_3", ax=ax)
+    outlines = ax.collections[0]
+    assert outlines.get_segments()[0].tolist() == [[1, 1], [9, 1], [9, 5], [1, 1]]
+    assert outlines.get_zorder() > ax.images[1].get_zorder()
 
 
 def test_maps_side_by_side_share_their_colour_scales(office):
