@@ -18,7 +18,7 @@ from gpfp.core.tuning import FixTuning
 from gpfp.positioning.error_bars import usual_weights
 from gpfp.positioning.positioner import Positioner
 
-COVER = 0.9
+COVER, USUAL_HEARD = 0.9, 20
 
 
 def calibrated(radio_map: RadioMap, trials: Sequence[Trial]) -> RadioMap:
@@ -28,9 +28,10 @@ def calibrated(radio_map: RadioMap, trials: Sequence[Trial]) -> RadioMap:
     tuning = radio_map.tuning.fix
     every = pd.concat(in_threads(outcomes, trials), ignore_index=True)
     plain = every[every["kind"] == SCATTERED]
+    usual_heard = float(np.median(np.concatenate([trial.scans.heard_counts for trial in scattered])))
     calibration = replace(
         radio_map.calibration,
-        radius_weights=radius_weights(every, tuning),
+        radius_weights=radius_weights(every, usual_heard, tuning),
         worst_misfit=max(2 * float(plain["misfit"].quantile(0.995)), radio_map.calibration.worst_misfit),
         outskirts_odds=float(plain["outskirts_odds"].quantile(COVER)),
         held_out=accuracy(plain) | {"kind": scattered[0].groups},
@@ -59,7 +60,7 @@ def outcomes(trial: Trial) -> pd.DataFrame:
     return pd.concat(tables).dropna(subset="error")
 
 
-def radius_weights(table: pd.DataFrame, tuning: FixTuning) -> tuple[float, ...]:
+def radius_weights(table: pd.DataFrame, usual_heard: float, tuning: FixTuning) -> tuple[float, ...]:
     """Quantile regression of the log error on the signs, drawn towards the usual weights.
 
     Held-out scans share the survey's days and phones and later ones will not, so however many there are, they have
@@ -68,6 +69,7 @@ def radius_weights(table: pd.DataFrame, tuning: FixTuning) -> tuple[float, ...]:
     weight = 1 / table.groupby("kind")["kind"].transform("size")
     weight, signs = weight.to_numpy(float) / weight.sum(), table.filter(like="sign ").to_numpy()
     usual = usual_weights(tuning)
+    usual[0] += tuning.many_aps * np.log(max(usual_heard, 1) / USUAL_HEARD)
     excess = np.log(table["error"] / table["open_spread"] + 1e-3).to_numpy() - signs @ usual
     centre = np.append(0, weight @ signs[:, 1:])
 

@@ -117,6 +117,9 @@ class FixTuning:
     """The power on the map's own prior when the radius is worked out."""
     radius_factor: float = 1.37
     """The usual radius90, over the spread under that prior."""
+    many_aps: float = 0.25
+    """That factor grows as this power of how many APs the survey's scans hear, from 20. With many, what is left of the
+    error is the map's own, which held-out scans share."""
     stray_weight: float = 0.57
     """The usual slope of its log against the share of the scan's strength in APs that are not heard at the fix."""
     shrinkage: float = 0.1

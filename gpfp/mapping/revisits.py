@@ -12,7 +12,7 @@ from scipy import sparse
 
 FEWEST_PLACES = 4
 """Levels are compared only if an AP was heard at this many."""
-BURSTINESS = 3.0
+BURSTINESS = 5.0
 """The shape of a negative binomial count: an AP is missed for whole stretches, and not scan by scan."""
 MOVED_DB = 4.0
 """A smaller change than this is not worth acting on."""
