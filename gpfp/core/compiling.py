@@ -1,6 +1,18 @@
 """Numba, as all compiled loops use it. It is slow to import, so modules that need this one are loaded late."""
 
 import numba
+from numba.extending import overload, register_jitable
+
+from gpfp.core import kernels
 
 compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 """Indices are not checked. The code is kept on disk, so only its first use waits for the compiler."""
+exactly_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+"""The same, but it rounds as NumPy does. For `kernels`, whose helpers follow."""
+
+overload(kernels.across, strict=False, inline="always")(lambda count: lambda count: range(count))
+overload(kernels.added, strict=False, jit_options={"fastmath": {"reassoc"}})(
+    lambda total, values: lambda total, values: total + values
+)
+for helper in (kernels.picked, kernels.log, kernels.exp):
+    register_jitable(error_model="numpy", forceinline=True)(helper)

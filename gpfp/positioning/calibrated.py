@@ -18,19 +18,20 @@ The BSSIDs of one radio share one vote in every sum. APs err together, so the wh
 APs also come and go together, which `patterns` adds. `ScanTuning` has the constants.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
+from gpfp.core.kernels import HALF, ONE, ZERO, across, added, exp, kernel, log, picked
 from gpfp.core.radio_map import RadioMap
 from gpfp.positioning.heard import Block, Heard
 from gpfp.positioning.likelihoods import Likelihood
 from gpfp.positioning.patterns import Patterns
 
-PRECISION, WEIGHTED_MEAN, WEIGHTED_SQUARE, LOG_HEARD = range(4)
-"""A floor's tables: 1/v, m/v, m²/v, and the terms of a heard AP that its reading does not enter."""
+PRECISION, MEAN, LOG_HEARD = range(3)
+"""A floor's tables: 1/v, m, and the terms of a heard AP that its reading does not enter."""
 LEVELS = np.arange(-15, 65, dtype=np.float32)
 """In dB above a weak reading: the thresholds for which `expected` is tabulated."""
 LEVELS_A_BIN = 2
@@ -45,107 +46,69 @@ class Calibrated(Likelihood):
         self.tuning = radio_map.tuning.scan
         self.silence_counts = radio_map.conventions.absence_is_silence
         """Whether an AP that a scan does not list was not heard. If not, `expected` and the patterns are left out."""
-        self.twins = radio_map.twins if radio_map.twins is not None and radio_map.twins.nnz else None
+        self.twins = sparse.csr_array((len(radio_map.aps),) * 2) if radio_map.twins is None else radio_map.twins
         self.trust = np.ones(len(radio_map.aps)) if radio_map.trust is None else radio_map.trust
-        self.share = self.trust if self.twins is None else self.trust / (1 + self.twins.sum(axis=1))
+        self.share = self.trust / (1 + self.twins.sum(axis=1))
         self.patterns = Patterns(radio_map, self.rows, self.share)
         self._log_expected: dict[int, np.ndarray] = {}
         self._filled: dict[int, np.ndarray] = {}
+        tuning = self.tuning
+        self._constants = np.array([radio_map.weak, tuning.strong_bonus, tuning.tail_freedom, tuning.count_shape], "f4")
+        self._gain_variances = np.array([(1 + radio_map.gain_variance) / 2, tuning.other_gain_variance], np.float32)
+        """Of the survey's phone, and of another."""
 
     def blocks(self, heard: Heard, floor_indices: Sequence[int]) -> list[Block]:
-        votes = self.votes(heard)
+        votes, powers = self.votes(heard)
         return [
-            Block(floor_index, scans, self._tempered(floor_index, heard.take(scans), votes[heard.entries(scans)]))
-            for floor_index, scans in self._candidates(heard, votes, floor_indices)
+            Block(floor_index, scans, self.log_probability(floor_index, heard, scans, votes, powers))
+            for floor_index, scans in self._candidates(heard, votes, powers, floor_indices)
         ]
 
     def near(self, heard: Heard, floor_index: int, places: np.ndarray) -> np.ndarray:
-        return self._tempered(floor_index, heard, self.votes(heard), places)[0]
+        return self.log_probability(floor_index, heard, np.arange(1), *self.votes(heard), places.astype(np.uint32))[0]
 
-    def of_patterns(self, floor_index: int, heard: Heard) -> np.ndarray | float:
-        if not (self.tuning.pattern_weight and self.silence_counts and len(self.map.floors[floor_index].points)):
-            return 0.0
-        return np.float32(self.tuning.pattern_weight) * self.patterns.log_likeness(floor_index, heard)
+    def with_patterns(self, heard: Heard, block: Block) -> np.ndarray:
+        if self.tuning.pattern_weight and self.silence_counts and len(self.map.floors[block.floor_index].points):
+            return self.patterns.added_to(block, heard)
+        return super().with_patterns(heard, block)
 
-    def _tempered(
-        self, floor_index: int, heard: Heard, votes: np.ndarray, places: np.ndarray | None = None
-    ) -> np.ndarray:
-        return self.log_probability(floor_index, heard, votes, places) * self._power(heard, votes)
-
-    def _power(self, heard: Heard, votes: np.ndarray) -> np.ndarray:
-        """[S, 1]"""
-        return (self.tuning.sharpness / np.sqrt(heard.total(votes) + 1)).astype(np.float32)[:, None]
-
-    def votes(self, heard: Heard) -> np.ndarray:
-        """[E] each reading's share of its radio's one vote."""
-        if self.twins is None:
-            return self.trust[heard.ap]
-        present = np.zeros((len(heard), len(self.share)), bool)
-        present[heard.scan, heard.ap] = True
-        # Only the heard APs' rows are read, so a campus costs no more than a floor.
-        first = self.twins.indptr[heard.ap]
-        counts = self.twins.indptr[heard.ap + 1] - first
-        reading = np.arange(len(counts)).repeat(counts)
-        entries = (first - counts.cumsum() + counts)[reading] + np.arange(len(reading))
-        likeness = self.twins.data[entries] * present[heard.scan[reading], self.twins.indices[entries]]
-        return self.trust[heard.ap] / (1 + np.bincount(reading, likeness, len(counts)))
+    def votes(self, heard: Heard) -> tuple[np.ndarray, np.ndarray]:
+        """[E] each reading's share of its radio's one vote, and [S] the power on each scan's likelihood."""
+        twins = self.twins.indptr, self.twins.indices, self.twins.data
+        return _votes(heard.starts, heard.ap, self.trust, *twins, float(self.tuning.sharpness))
 
     def log_probability(
-        self, floor_index: int, heard: Heard, votes: np.ndarray, places: np.ndarray | None = None
+        self,
+        floor_index: int,
+        heard: Heard,
+        scans: np.ndarray,
+        votes: np.ndarray,
+        powers: np.ndarray,
+        places: np.ndarray | None = None,
     ) -> np.ndarray:
-        """[S, places] the module's equation, on one floor; for one scan, at only the given `places` if need be.
-
-        The squares are expanded, so each sum is a product.
-        """
-        sums: Callable[..., np.ndarray] = heard.sums
-        if places is not None:
-            from gpfp.positioning.gathering import sums_at  # imports Numba
-
-            sums = partial(sums_at, places)
-        tuning, rows, r = self.tuning, self.rows[floor_index, heard.ap], heard.rss - self.map.weak
-        u = votes * (1 + tuning.strong_bonus * np.maximum(r, 0))
-        values, squares, residuals, precision = sums(
-            self._fill(floor_index, rows),
-            rows,
-            [(LOG_HEARD, votes)],
-            [(PRECISION, u * r**2), (WEIGHTED_MEAN, -2 * u * r), (WEIGHTED_SQUARE, u)],
-            [(PRECISION, u * r), (WEIGHTED_MEAN, -u)],
-            [(PRECISION, u)],
-        )
-        n, log_expected = heard.total(votes).astype(np.float32)[:, None], self._log_expected[floor_index]
-        weakest = (np.minimum.reduceat(r, heard.starts[:-1]) - LEVELS[0] + 0.5).astype(np.float32)[:, None]
-        count, freedom = log_expected.shape[1], np.float32(tuning.tail_freedom)
-        # From here on, a first axis has the survey's phone and another.
-        gain_variance = np.array([[[(1 + self.map.gain_variance) / 2]], [[tuning.other_gain_variance]]], np.float32)
-        doubt = 1 + gain_variance * precision
-        gain = gain_variance * residuals / doubt
-        misfit = np.maximum(squares - gain * residuals, 0)
-        costs = ((n + freedom) * np.log(1 + misfit / freedom) + np.log(doubt)) / 2
-        if self.silence_counts:
-            threshold = np.minimum(np.maximum(weakest - gain, 0), len(LEVELS) - 1).astype(np.intp)
-            expected = log_expected.take(threshold * count + (np.arange(count) if places is None else places))
-            costs += (n + np.float32(tuning.count_shape)) * expected
-        either = np.log(1 + np.exp(-np.minimum(np.abs(costs[0] - costs[1]), 20)))  # np.logaddexp is far slower
-        return values - np.minimum(*costs) + either
+        """[scans, places] the module's equation times `powers`, on one floor; at only the given `places` if need be."""
+        rows = self.rows[floor_index].take(heard.ap)
+        tables = self._fill(floor_index, rows if len(scans) == len(heard) else rows[heard.entries(scans)])
+        floor, readings = (tables, self._log_expected[floor_index]), (heard.starts, rows, heard.rss, votes)
+        return _log_probability(*floor, places, scans, *readings, powers, self._gain_variances, self._constants)
 
     def _candidates(
-        self, heard: Heard, votes: np.ndarray, floor_indices: Sequence[int]
+        self, heard: Heard, votes: np.ndarray, powers: np.ndarray, floor_indices: Sequence[int]
     ) -> list[tuple[int, np.ndarray]]:
         """The floors that some scans may be on, with those scans."""
         if len(floor_indices) == 1:
             return [(floor_indices[0], np.arange(len(heard)))]
-        bound = heard.sums(self._best_detection, heard.ap, [(0, votes)])[0][:, floor_indices] * self._power(
-            heard, votes
-        )
-        possible = bound >= bound.max(axis=1, keepdims=True) - RULED_OUT_NATS
-        return [(floor_indices[n], np.flatnonzero(possible[:, n])) for n in np.flatnonzero(possible.any(axis=0))]
+        bound = np.add.reduceat(self._best_detection[heard.ap] * votes[:, None], heard.starts[:-1])
+        bound = bound.take(floor_indices, axis=1).T * powers
+        possible = bound >= bound.max(axis=0) - RULED_OUT_NATS
+        return [(floor_indices[n], possible[n].nonzero()[0]) for n in possible.any(axis=1).nonzero()[0]]
 
     @cached_property
     def _best_detection(self) -> np.ndarray:
-        """[1, APs, floors] the log of each AP's highest detection rate."""
-        best = np.zeros((1, len(self.map.aps), len(self.map.floors)), np.float32)
+        """[APs, floors] the log of each AP's highest detection rate."""
+        best = np.zeros((len(self.map.aps), len(self.map.floors)), np.float32)
         for floor_index, floor in enumerate(self.map.floors):
-            best[0, floor.aps, floor_index] = floor.detection.max(axis=1)
+            best[floor.aps, floor_index] = floor.detection.max(axis=1)
         return np.log(best + np.float32(self.tuning.stray_rate))
 
     def _build(self, floor_index: int) -> np.ndarray:
@@ -161,14 +124,14 @@ class Calibrated(Likelihood):
         expected = special.expit((bins - LEVELS[:, None]) / self.tuning.threshold_softness) @ by_level.reshape(
             -1, count
         ).astype("f4")
-        self._log_expected[floor_index] = np.log(expected + np.float32(self.tuning.count_shape))
+        self._log_expected[floor_index] = np.log(expected + np.float32(self.tuning.count_shape)) * self.silence_counts
         self._filled[floor_index] = np.zeros(len(floor.aps) + 1, bool)
-        return np.empty((4, len(floor.aps) + 1, count), np.float32)
+        return np.empty((3, len(floor.aps) + 1, count), np.float32)
 
     def _fill(self, floor_index: int, wanted: np.ndarray) -> np.ndarray:
         """The floor's tables, with at least these rows."""
         tables, floor, tuning = self.tables(floor_index), self.map.floors[floor_index], self.tuning
-        if (filled := self._filled[floor_index][wanted]).all():
+        if (filled := self._filled[floor_index].take(wanted)).all():
             return tables
         missing = np.unique(wanted[~filled])
         for start in range(0, len(missing), ROWS_AT_ONCE):
@@ -186,6 +149,84 @@ class Calibrated(Likelihood):
             own = np.maximum(noise - np.float32(self.map.gain_variance + self.map.drift_variance), 0)
             variance = own + tuning.survey_weight * (total - noise) + tuning.least_variance
             log_heard = np.log(rate + tuning.stray_rate) - np.log(variance) / 2
-            tables[:, rows] = 1 / variance, mean / variance, mean**2 / variance, log_heard
+            tables[:, rows] = 1 / variance, mean, log_heard
             self._filled[floor_index][rows] = True  # last, for the sake of other threads
         return tables
+
+
+@kernel
+def _votes(
+    starts: np.ndarray,
+    ap: np.ndarray,
+    trust: np.ndarray,
+    twin_starts: np.ndarray,
+    twin: np.ndarray,
+    likeness: np.ndarray,
+    sharpness: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    votes, powers = np.empty(len(ap), np.float32), np.empty(len(starts) - 1, np.float32)
+    present = np.zeros(len(trust), np.float32)
+    for scan in range(len(powers)):
+        readings, count = range(starts[scan], starts[scan + 1]), 0.0
+        for reading in readings:
+            present[ap[reading]] = 1
+        for reading in readings:
+            first, last, copies = twin_starts[ap[reading]], twin_starts[ap[reading] + 1], 1.0
+            for other in across(last - first):
+                copies = added(copies, likeness[first:last][other] * present[twin[first:last][other]])
+            votes[reading] = trust[ap[reading]] / copies
+            count += votes[reading]
+        for reading in readings:
+            present[ap[reading]] = 0
+        powers[scan] = sharpness / np.sqrt(count + 1)
+    return votes, powers
+
+
+@kernel
+def _log_probability(
+    tables: np.ndarray,
+    log_expected: np.ndarray,
+    places: np.ndarray | None,
+    scans: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    rss: np.ndarray,
+    votes: np.ndarray,
+    powers: np.ndarray,
+    gain_variances: np.ndarray,
+    constants: np.ndarray,
+) -> np.ndarray:
+    weak, strong_bonus, freedom, count_shape = constants
+    count = tables.shape[2] if places is None else len(places)
+    values, work = np.zeros((len(scans), count), np.float32), np.empty((5, count), np.float32)
+    precision, residuals, squares, costs = work[0], work[1], work[2], work[3:]
+    every, threshold = np.arange(tables.shape[2]), np.empty(count, np.uint32)
+    for number, scan in enumerate(scans):
+        total, n, weakest = values[number], ZERO, np.float32(np.inf)
+        work.fill(0)
+        for reading in range(starts[scan], starts[scan + 1]):
+            row, r, vote = rows[reading], np.float32(rss[reading]) - weak, votes[reading]
+            weight, n, weakest = vote * (ONE + strong_bonus * max(r, ZERO)), n + vote, min(weakest, r)
+            precisions, means, log_heard = tables[PRECISION, row], tables[MEAN, row], tables[LOG_HEARD, row]
+            for place in across(count):
+                u, residual = weight * picked(precisions, places, place), r - picked(means, places, place)
+                total[place] += vote * picked(log_heard, places, place)
+                precision[place] += u
+                residuals[place] += u * residual
+                squares[place] += u * residual * residual
+        level, top = weakest - LEVELS[0] + HALF, np.float32(len(LEVELS) - 1)
+        for phone, gain_variance in enumerate(gain_variances):
+            cost = costs[phone]
+            for place in across(count):
+                doubt = ONE + gain_variance * precision[place]
+                gain = gain_variance * residuals[place] / doubt
+                misfit = np.maximum(squares[place] - gain * residuals[place], ZERO)
+                cost[place] = HALF * ((n + freedom) * log(ONE + misfit * (ONE / freedom)) + log(doubt))
+                threshold[place] = np.int32(np.minimum(np.maximum(level - gain, ZERO), top))
+            for place in across(count):  # apart, since a look-up would keep the loop above to one place at a time
+                cost[place] += (n + count_shape) * log_expected[threshold[place], picked(every, places, place)]
+        power = powers[scan]
+        for place in across(count):
+            own, other = costs[0, place], costs[1, place]
+            total[place] = power * (total[place] - np.minimum(own, other) + log(ONE + exp(-np.abs(own - other))))
+    return values

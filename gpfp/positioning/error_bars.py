@@ -11,12 +11,13 @@ weights and the usual odds are learned on held-out scans. A fix whose doubt is a
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from gpfp.core.geometry import diameter
+from gpfp.core.kernels import ONE, across, added, exp, kernel
 from gpfp.core.tuning import FixTuning
 from gpfp.positioning.fixes import BEYOND, OK, POOR_FIT, Fixes
 from gpfp.positioning.heard import Block, Heard
@@ -47,6 +48,7 @@ class ErrorBars:
         self.sizes = np.array(
             [diameter(floor.cells[floor.in_outskirts == 0]) + self.map.cell for floor in self.map.floors]
         )
+        self._silence = float(self.map.weak - SILENCE_DB)
         cautious = usual_weights(self.tuning) + np.log([self.tuning.caution, 1, 1])
         self.weights = np.array(self.map.calibration.radius_weights or cautious)
 
@@ -60,24 +62,16 @@ class ErrorBars:
 
     def look_around(self, evidence: Sequence[Block], fixes: Fixes) -> None:
         """Sets the fixes' `open_spread` and `outskirts_odds`, from log likelihoods that it overwrites."""
-        peak = np.full(len(fixes.xy), np.finfo(np.float32).min, np.float32)
+        peak, sums = np.full(len(fixes.xy), np.finfo(np.float32).min, np.float32), np.zeros((3, len(fixes.xy)))
         for floor_index, scans, values in evidence:
             values += self._open_prior(floor_index)[0]
             peak[scans] = np.maximum(peak[scans], values.max(axis=1))
-        inside, in_outskirts, moment = np.zeros((3, len(peak)))
         for floor_index, scans, values in evidence:
             floor, offsets = self.map.floors[floor_index], self._open_prior(floor_index)[1]
-            values -= peak[scans, None]
-            weight = np.exp(np.maximum(values, -60, out=values), out=values)  # smaller numbers are very slow
-            x, y = (fixes.xy[scans] - floor.cells[0]).T.astype(np.float32)[:, :, None]
-            distance = np.sqrt(
-                np.square(offsets[0] - x) + np.square(offsets[1] - y) + np.float32(self.map.cell**2 / 16)
+            ground = offsets, floor.in_outskirts, np.float32(self.map.cell**2 / 16)
+            _look_around(
+                values, scans, peak, fixes.xy - floor.cells[0], *ground, sums, fixes.open_spread, fixes.outskirts_odds
             )
-            moment[scans] += np.einsum("sc,sc->s", weight, distance)
-            inside[scans] += np.einsum("sc,c->s", weight, 1 - floor.in_outskirts)
-            in_outskirts[scans] += np.einsum("sc,c->s", weight, floor.in_outskirts)
-        fixes.open_spread[:] = moment / (inside + in_outskirts)
-        fixes.outskirts_odds[:] = np.log((in_outskirts + 1e-6 * inside) / (inside + 1e-6 * in_outskirts))
 
     def signs(self, heard: Heard, at_fix: AtFix) -> np.ndarray:
         """[S, SIGNS]"""
@@ -93,28 +87,83 @@ class ErrorBars:
 
     def doubts(self, known: Heard, unknown: Heard, fixes: Fixes, at_fix: AtFix) -> np.ndarray:
         """[S] each fix's status. A posterior cannot say that a scan fits nowhere: it sums to 1 all the same."""
-        ours, others = (part.total(self._strength(part.rss)) for part in (known, unknown))
+        ours, others = (_strengths(part.starts, part.rss, self._silence) for part in (known, unknown))
         calibration, tuning = self.map.calibration, self.tuning
         poor = (at_fix.misfit > calibration.worst_misfit) | (at_fix.stray > tuning.most_stray)
         poor |= others > tuning.most_unknown * (ours + others)
         return np.where(poor, POOR_FIT, np.where(self._doubt(fixes) > 1, BEYOND, OK))
 
     def at_fix(self, heard: Heard, fixes: Fixes) -> AtFix:
-        mean, detection, variance = self.at_places(heard, fixes.floor_index, fixes.cell)
-        residual, strength = heard.rss - mean, self._strength(heard.rss)
-        offset = heard.total(residual) / (heard.counts + 1)
-        misfit = heard.total((residual - offset[heard.scan]) ** 2 / variance) / (heard.counts + 1)
-        return AtFix(misfit, heard.total(strength * (1 - detection)) / (heard.total(strength) + 1))
+        expected = self.at_places(heard, fixes.floor_index, fixes.cell)
+        return AtFix(*_agreement(heard.starts, heard.rss, expected, self._silence))
 
     def at_places(self, heard: Heard, floor_indices: np.ndarray, places: np.ndarray) -> np.ndarray:
         """[3, E] the mean, detection rate and variance of each reading's AP, at a place for each scan."""
-        values = np.array([[self.map.weak], [0.0], [self.likelihood.usual_variance]]).repeat(len(heard.ap), axis=1)
+        values = self._elsewhere.repeat(len(heard.ap), axis=1)
         for floor_index in set(floor_indices.tolist()) - {-1}:
-            floor, rows = self.map.floors[floor_index], self.likelihood.rows[floor_index]
-            entries = ((floor_indices[heard.scan] == floor_index) & (rows[heard.ap] < len(floor.aps))).nonzero()[0]
-            at = rows[heard.ap[entries]], places[heard.scan[entries]]
+            floor, rows = self.map.floors[floor_index], self.likelihood.rows[floor_index].take(heard.ap)
+            entries = ((floor_indices[heard.scan] == floor_index) & (rows < len(floor.aps))).nonzero()[0]
+            at = rows[entries].astype(np.intp), places[heard.scan[entries]]
             values[:, entries] = floor.mean[at], floor.detection[at], floor.variance[at]
         return values
 
-    def _strength(self, rss: np.ndarray) -> np.ndarray:
-        return np.maximum(rss - self.map.weak + SILENCE_DB, 0)
+    @cached_property
+    def _elsewhere(self) -> np.ndarray:
+        """[3, 1] `at_places` of an AP that the floor never heard."""
+        return np.array([[self.map.weak], [0.0], [self.likelihood.usual_variance]])
+
+
+@kernel
+def _look_around(
+    values: np.ndarray,
+    scans: np.ndarray,
+    peaks: np.ndarray,
+    xy: np.ndarray,
+    offsets: np.ndarray,
+    in_outskirts: np.ndarray,
+    least_square: np.float32,
+    sums: np.ndarray,
+    spread: np.ndarray,
+    odds: np.ndarray,
+) -> None:
+    """Adds a floor to the scans' `sums` [3, S], and sets `spread` and `odds` from the floors so far."""
+    for number, scan in enumerate(scans):
+        inside, beyond, moment = sums[0, scan], sums[1, scan], sums[2, scan]
+        x, y, peak = np.float32(xy[scan, 0]), np.float32(xy[scan, 1]), peaks[scan]
+        for place in across(values.shape[1]):
+            weight = exp(values[number, place] - peak)
+            distance = np.sqrt(np.square(offsets[0, place] - x) + np.square(offsets[1, place] - y) + least_square)
+            inside = added(inside, weight * (ONE - in_outskirts[place]))
+            beyond = added(beyond, weight * in_outskirts[place])
+            moment = added(moment, weight * distance)
+        sums[0, scan], sums[1, scan], sums[2, scan] = inside, beyond, moment
+        spread[scan] = moment / (inside + beyond)
+        odds[scan] = np.log((beyond + 1e-6 * inside) / (inside + 1e-6 * beyond))
+
+
+@kernel
+def _strengths(starts: np.ndarray, rss: np.ndarray, silence: float) -> np.ndarray:
+    """[S]"""
+    totals = np.zeros(len(starts) - 1)
+    for scan in range(len(totals)):
+        for reading in range(starts[scan], starts[scan + 1]):
+            totals[scan] += max(rss[reading] - silence, 0)
+    return totals
+
+
+@kernel
+def _agreement(starts: np.ndarray, rss: np.ndarray, expected: np.ndarray, silence: float) -> tuple[np.ndarray, ...]:
+    """The parts of an AtFix, from `at_places`."""
+    mean, detection, variance = expected[0], expected[1], expected[2]
+    misfit, stray = np.zeros(len(starts) - 1), np.zeros(len(starts) - 1)
+    for scan in range(len(misfit)):
+        readings, offset, total = range(starts[scan], starts[scan + 1]), 0.0, 1.0
+        for reading in readings:
+            offset += (rss[reading] - mean[reading]) / (len(readings) + 1)
+        for reading in readings:
+            strength = max(rss[reading] - silence, 0)
+            misfit[scan] += (rss[reading] - mean[reading] - offset) ** 2 / variance[reading] / (len(readings) + 1)
+            stray[scan] += strength * (1 - detection[reading])
+            total += strength
+        stray[scan] /= total
+    return misfit, stray

@@ -4,99 +4,89 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpfp.core.kernels import ZERO, across, added, exp, kernel
+
 MEDIAN_STEPS = 6
 # Weiszfeld's iteration converges for any step up to twice its own (Ostresh, 1978).
 OVER_RELAXATION = 1.6
+QUANTILE_STEPS = 100
+"""A posterior's own radius is found to within its spread over this: a histogram is cheaper than sorting."""
+X, Y, CELL, LOG_MASS, SPREAD, RADIUS = range(6)
+"""The rows of `estimate`. The cell is the best one, the spread is the posterior's mean distance from the fix, and the
+radius holds 90% of it."""
 
 
 class Cloud(NamedTuple):
     """S posteriors without their negligible cells, one after the other."""
 
     starts: np.ndarray
-    """[S]"""
-    sizes: np.ndarray
+    """[S + 1]"""
     cell: np.ndarray
     """[E]"""
-    weight: np.ndarray
-    """[E] relative to the scan's largest."""
+    log_weight: np.ndarray
+    """[E] float32"""
 
     @classmethod
-    def of(cls, values: np.ndarray, peak: np.ndarray, depth: float) -> "Cloud":
-        """The cells of log weights [S, C] that are within `depth` of each row's `peak`."""
-        kept = np.flatnonzero(values >= (peak - np.float32(depth))[:, None])
-        bounds = np.searchsorted(kept, np.arange(len(values) + 1) * values.shape[1])
-        sizes = np.diff(bounds)
-        cell = kept - np.repeat(np.arange(len(values)) * values.shape[1], sizes)
-        return cls(bounds[:-1], sizes, cell, np.exp(values.ravel()[kept] - np.repeat(peak, sizes)))
-
-    def of_scans(self, chosen: np.ndarray) -> "Cloud":
-        if chosen.all():
-            return self
-        kept, sizes = chosen.repeat(self.sizes), self.sizes[chosen]
-        return Cloud(np.cumsum(sizes) - sizes, sizes, self.cell[kept], self.weight[kept])
-
-    def total(self, values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values, self.starts)
-
-    def each(self, values: np.ndarray) -> np.ndarray:
-        """[S] -> [E], or what broadcasts to it."""
-        return values if len(values) == 1 else values.repeat(self.sizes)
+    def of(cls, values: np.ndarray, least: np.ndarray) -> "Cloud":
+        """The cells whose log weights [S, C] are at least [S]."""
+        kept, count = (values >= least[:, None]).ravel().nonzero()[0], values.shape[1]
+        starts = kept.searchsorted(np.arange(0, values.size + 1, count))
+        return cls(starts, kept - kept // count * count, values.take(kept))
 
 
-class Estimate(NamedTuple):
-    xy: np.ndarray
-    spread: np.ndarray
-    """The posterior's mean distance from the fix."""
-    radius: np.ndarray | None
-    """The radius around the fix that holds 90% of the posterior."""
-
-
+@kernel
 def estimate(
-    cloud: Cloud,
+    starts: np.ndarray,
+    cell: np.ndarray,
+    log_weight: np.ndarray,
     cells: np.ndarray,
-    offsets: np.ndarray,
-    mode: np.ndarray,
-    cell: float,
-    estimator: str,
+    side: float,
+    steps: int,
     softening: float | None,
-    steps: int = MEDIAN_STEPS,
-) -> Estimate:
-    """`offsets` is `cells` less the first of them, as complex64 x + iy. `mode` [S] is each posterior's best cell.
+) -> np.ndarray:
+    """[6, S] from the parts of a Cloud, and the centres and side of the floor's cells.
 
+    A fix starts at the best cell. Its first step is to the mean, and the others are towards the median.
     A calibrated posterior has a `softening` (see FixTuning), and gets its radius elsewhere.
     """
-    away, start = offsets[cloud.cell] - cloud.each(offsets[mode]), cells[mode]
-    mass, shift = cloud.total(cloud.weight), np.zeros(len(mode), np.complex64)
-
-    def move(weight: np.ndarray, length: float) -> None:
-        step = cloud.total(weight * away) * (length / cloud.total(weight))
-        np.add(shift, step, out=shift)
-        np.subtract(away, cloud.each(step), out=away)
-
-    def distance(least_square: np.ndarray | np.floating) -> np.ndarray:
-        return np.sqrt(np.square(np.abs(away)) + least_square)
-
+    found = np.full((6, len(starts) - 1), np.nan)
     # A cell is a square and not a point, so no fix is at distance 0 from it.
-    least_square = half_cell = np.float32(cell**2 / 4)
-    if estimator != "map":
-        move(cloud.weight, 1)
-    if estimator == "median":
-        if softening is not None:
-            near = np.float32(softening) * cloud.total(cloud.weight * distance(np.float32(0))) / mass
-            least_square = cloud.each(near**2) + half_cell / 25
+    half_cell = np.float32(side**2 / 4)
+    for scan in range(len(starts) - 1):
+        at, values = cell[starts[scan] : starts[scan + 1]], log_weight[starts[scan] : starts[scan + 1]]
+        if not len(at):
+            continue
+        best, count, work = values.argmax(), len(at), np.empty((4, len(at)), np.float32)
+        x, y, weight, distance = work[0], work[1], work[2], work[3]
+        fix_x, fix_y, peak, mass = cells[at[best], 0], cells[at[best], 1], values[best], 0.0
+        for n in across(count):
+            x[n], y[n] = cells[at[n], 0] - fix_x, cells[at[n], 1] - fix_y
+        for n in across(count):
+            weight[n] = exp(values[n] - peak)
+            mass = added(mass, weight[n])
+        dx, dy, least_square = ZERO, ZERO, half_cell
         for step in range(steps):
-            move(cloud.weight / distance(least_square), OVER_RELAXATION if step < steps - 1 else 1)
-    distances = distance(half_cell)
-    spread = cloud.total(cloud.weight * distances) / mass
-    radius = _quantile(cloud, distances, spread, 0.9) if softening is None else None
-    return Estimate(start + shift.view(np.float32).reshape(-1, 2), spread, radius)
-
-
-def _quantile(cloud: Cloud, values: np.ndarray, mean: np.ndarray, share: float) -> np.ndarray:
-    """A weighted quantile of each scan's values, to within 1% of their mean. A histogram is cheaper than sorting."""
-    steps = 100
-    bins = int(steps / (1 - share)) + 2  # Markov's inequality bounds the quantile
-    index = np.minimum(values * cloud.each(steps / mean), bins - 1).astype(np.intp)
-    counts = np.bincount(index + cloud.each(np.arange(len(mean)) * bins), cloud.weight, len(mean) * bins)
-    below = counts.reshape(-1, bins).cumsum(axis=1)
-    return ((below < share * below[:, -1:]).sum(axis=1) + 1) * mean / steps
+            if softening is not None and step == 1:
+                moment = 0.0
+                for n in across(count):
+                    moment = added(moment, weight[n] * np.sqrt(np.square(x[n] - dx) + np.square(y[n] - dy)))
+                least_square = np.float32((softening * moment / mass) ** 2 + half_cell / 25)
+            pull_x, pull_y, pulls = 0.0, 0.0, 0.0
+            for n in across(count):
+                away_x, away_y = x[n] - dx, y[n] - dy
+                pull = weight[n] / np.sqrt(away_x * away_x + away_y * away_y + least_square) if step else weight[n]
+                pull_x, pull_y, pulls = added(pull_x, pull * away_x), added(pull_y, pull * away_y), added(pulls, pull)
+            length = (OVER_RELAXATION if 0 < step < steps - 1 else 1.0) / pulls
+            dx, dy = np.float32(dx + length * pull_x), np.float32(dy + length * pull_y)
+        moment = 0.0
+        for n in across(count):
+            distance[n] = np.sqrt(np.square(x[n] - dx) + np.square(y[n] - dy) + half_cell)
+            moment = added(moment, weight[n] * distance[n])
+        found[X, scan], found[Y, scan], found[CELL, scan] = fix_x + dx, fix_y + dy, at[best]
+        found[LOG_MASS, scan], found[SPREAD, scan] = peak + np.log(mass), moment / mass
+        if softening is None:
+            width, bins = np.float32(moment / mass / QUANTILE_STEPS), np.empty(count, np.int32)
+            for n in across(count):  # Markov's inequality bounds the quantile
+                bins[n] = np.minimum(distance[n] / width, np.float32(10 * QUANTILE_STEPS + 1))
+            found[RADIUS, scan] = ((np.bincount(bins, weight).cumsum() < 0.9 * mass).sum() + 1) * width
+    return found

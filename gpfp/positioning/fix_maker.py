@@ -1,12 +1,12 @@
 """From posteriors over several floors to Fixes: the floor, a place in its free space, and the radius."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
+from gpfp.core.kernels import kernel
 from gpfp.core.radio_map import RadioMap
-from gpfp.positioning.estimators import MEDIAN_STEPS, Cloud, estimate
+from gpfp.positioning.estimators import CELL, LOG_MASS, MEDIAN_STEPS, RADIUS, SPREAD, Cloud, X, Y, estimate
 from gpfp.positioning.fixes import Fixes
 from gpfp.positioning.heard import Block
 
@@ -18,69 +18,78 @@ class FixMaker:
     def __init__(self, radio_map: RadioMap, estimator: str, calibrated: bool) -> None:
         """The radius is the posterior's own, unless that is `calibrated`; then it is left to `error_bars`."""
         self.map, self.estimator, self.calibrated, self.depth = radio_map, estimator, calibrated, DEPTH[estimator]
-        self._offsets = cache(self._offsets_on)
-
-    def _offsets_on(self, floor_index: int) -> np.ndarray:
-        cells = self.map.floors[floor_index].cells
-        return ((cells - cells[0]) @ [1, 1j]).astype(np.complex64)
+        self._softening = float(radio_map.tuning.fix.softening) if calibrated else None
+        self._cells = [np.ascontiguousarray(floor.cells, float) for floor in radio_map.floors]
+        self._has_plans = any(floor.plan is not None for floor in radio_map.floors)
 
     def from_blocks(self, blocks: Sequence[Block], count: int) -> Fixes:
         """Each scan's fix, on its most probable floor; for `map`, on the floor of its most probable cell."""
-        fixes, modes = Fixes.empty(count), [block.values.argmax(axis=1) for block in blocks]
-        peaks = np.full((2, len(blocks), count), -np.inf, np.float32)
-        peak, log_mass = peaks
-        for row, (_, scans, values) in enumerate(blocks):
-            peak[row, scans] = values[np.arange(len(scans)), modes[row]]
-        best, clouds = peak.max(axis=0), {}
-        for row, (_, scans, values) in enumerate(blocks):
-            near = np.flatnonzero(peak[row, scans] > best[scans] - self.depth)
-            if len(near):
-                values = values if len(near) == len(scans) else values[near]
-                cloud = Cloud.of(values, peak[row, scans[near]], self.depth)
-                log_mass[row, scans[near]] = peak[row, scans[near]] + np.log(cloud.total(cloud.weight))
-                clouds[row] = cloud, scans[near], modes[row][near]
-        winner, evidence = (peak if self.estimator == "map" else log_mass).argmax(axis=0), np.logaddexp.reduce(log_mass)
-        for row, (cloud, scans, mode) in clouds.items():
-            if (won := winner[scans] == row).any():
-                floor_index, scans = blocks[row].floor_index, scans[won]
-                fixes.floor_index[scans], fixes.cell[scans] = floor_index, mode[won]
-                fixes.floor_probability[scans] = np.exp(log_mass[row, scans] - evidence[scans])
-                self._place(fixes, scans, floor_index, cloud.of_scans(won))
-        return fixes
+        fixes, peaks = Fixes.empty(count), [block.values.max(axis=1) for block in blocks]
+        standing, best = np.full((3, count), -np.inf), np.full(count, -np.inf, np.float32)
+        for block, peak in zip(blocks, peaks, strict=True):
+            best[block.scans] = np.maximum(best[block.scans], peak)
+        for (floor_index, scans, values), peak in zip(blocks, peaks, strict=True):
+            if np.count_nonzero(near := peak > best[scans] - self.depth):
+                found = self._estimate(floor_index, Cloud.of(values, np.where(near, peak - self.depth, np.inf)))
+                score = peak.astype(float) if self.estimator == "map" else found[LOG_MASS]
+                _keep_better(found, score, floor_index, scans, standing, *_columns(fixes))
+        return self._in_free_space(fixes)
 
     def from_places(self, floor_index: int, places: np.ndarray, values: np.ndarray) -> Fixes:
         """For one scan that is known to be at one of these places, from their log weights."""
-        best = values.argmax()
-        kept = (values >= values[best] - self.depth).nonzero()[0]
-        cloud = Cloud(np.zeros(1, np.intp), np.array([len(kept)]), places[kept], np.exp(values[kept] - values[best]))
+        kept = (values >= values[values.argmax()] - self.depth).nonzero()[0]
         # Along a track a posterior is compact, and its median is near its mean.
-        return self.from_cloud(cloud, places[best : best + 1], floor_index, MEDIAN_STEPS // 3)
+        return self.from_cloud(
+            Cloud(np.array([0, len(kept)]), places[kept], values[kept]), floor_index, MEDIAN_STEPS // 3
+        )
 
-    def from_cloud(self, cloud: Cloud, mode: np.ndarray, floor_index: int = 0, steps: int = MEDIAN_STEPS) -> Fixes:
-        """For scans that are all on one floor. `mode` is each one's best cell."""
-        fixes = Fixes.empty(len(mode))
-        fixes.cell[:], fixes.floor_index[:], fixes.floor_probability[:] = mode, floor_index, 1
-        self._place(fixes, slice(None), floor_index, cloud, steps)
+    def from_cloud(self, cloud: Cloud, floor_index: int = 0, median_steps: int = MEDIAN_STEPS) -> Fixes:
+        """For scans that are all on one floor."""
+        found, count = self._estimate(floor_index, cloud, median_steps), len(cloud.starts) - 1
+        fixes, standing = Fixes.empty(count), np.full((3, count), -np.inf)
+        _keep_better(found, found[LOG_MASS], floor_index, np.arange(count), standing, *_columns(fixes))
+        return self._in_free_space(fixes)
+
+    def _estimate(self, floor_index: int, cloud: Cloud, median_steps: int = MEDIAN_STEPS) -> np.ndarray:
+        steps = {"map": 0, "mean": 1, "median": 1 + median_steps}[self.estimator]
+        return estimate(*cloud, self._cells[floor_index], float(self.map.cell), steps, self._softening)
+
+    def _in_free_space(self, fixes: Fixes) -> Fixes:
+        for floor_index in set(fixes.floor_index.tolist()) - {-1} if self._has_plans else ():
+            floor, scans = self.map.floors[floor_index], np.flatnonzero(fixes.floor_index == floor_index)
+            if floor.plan is not None:
+                for scan in scans[~floor.plan.is_free(fixes.xy[scans])]:  # between two corridors, say
+                    cells = floor.cells[floor.area > 0]
+                    fixes.xy[scan] = cells[np.square(cells - fixes.xy[scan]).sum(axis=1).argmin()]
         return fixes
 
-    def _place(
-        self, fixes: Fixes, scans: np.ndarray | slice, floor_index: int, cloud: Cloud, steps: int = MEDIAN_STEPS
-    ) -> None:
-        floor = self.map.floors[floor_index]
-        xy, spread, radius = estimate(
-            cloud,
-            floor.cells,
-            self._offsets(floor_index),
-            fixes.cell[scans],
-            self.map.cell,
-            self.estimator,
-            self.map.tuning.fix.softening if self.calibrated else None,
-            steps,
-        )
-        if floor.plan is not None:
-            for row in np.flatnonzero(~floor.plan.is_free(xy)):  # between two corridors, say
-                cells = floor.cells[floor.area > 0]
-                xy[row] = cells[np.square(cells - xy[row]).sum(axis=1).argmin()]
-        fixes.xy[scans], fixes.spread[scans] = xy, spread
-        if radius is not None:
-            fixes.radius[scans] = radius
+
+def _columns(fixes: Fixes) -> tuple[np.ndarray, ...]:
+    return fixes.xy, fixes.floor_index, fixes.cell, fixes.floor_probability, fixes.spread, fixes.radius
+
+
+@kernel
+def _keep_better(
+    found: np.ndarray,
+    score: np.ndarray,
+    floor_index: int,
+    scans: np.ndarray,
+    standing: np.ndarray,
+    xy: np.ndarray,
+    floor_indices: np.ndarray,
+    cell: np.ndarray,
+    floor_probability: np.ndarray,
+    spread: np.ndarray,
+    radius: np.ndarray,
+) -> None:
+    """Takes one more floor's estimates. `standing` [3, S] carries the floors so far from call to call."""
+    best_score, best_log_mass, evidence = standing[0], standing[1], standing[2]
+    for n, scan in enumerate(scans):
+        if np.isnan(found[LOG_MASS, n]):
+            continue
+        if score[n] > best_score[scan]:
+            best_score[scan], best_log_mass[scan], floor_indices[scan] = score[n], found[LOG_MASS, n], floor_index
+            xy[scan, 0], xy[scan, 1], cell[scan] = found[X, n], found[Y, n], found[CELL, n]
+            spread[scan], radius[scan] = found[SPREAD, n], found[RADIUS, n]
+        evidence[scan] = np.logaddexp(evidence[scan], found[LOG_MASS, n])
+        floor_probability[scan] = np.exp(best_log_mass[scan] - evidence[scan])

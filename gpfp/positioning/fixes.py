@@ -37,7 +37,10 @@ class Fixes:
 
     @classmethod
     def empty(cls, count: int) -> Self:
-        return cls(np.full((count, 2), np.nan), *np.full((2, count), -1), *np.full((6, count), np.nan))
+        numbers, indices = np.empty((8, count)), np.empty((2, count), int)
+        numbers.fill(np.nan)
+        indices.fill(-1)
+        return cls(numbers[6:].reshape(count, 2), indices[0], indices[1], *map(numbers.__getitem__, range(6)))
 
     def put(self, rows: np.ndarray, part: "Fixes") -> None:
         for field in fields(self):

@@ -32,12 +32,12 @@ class Heard:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     @cached_property
     def scan(self) -> np.ndarray:
         """[E] each reading's scan."""
-        return np.repeat(np.arange(len(self)), self.counts)
+        return np.arange(len(self)).repeat(self.counts)
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """[E] -> [S]"""

@@ -58,9 +58,9 @@ class Likelihood(ABC):
         """[places] one scan's values of `blocks`, at only some cells of one floor."""
         return self.blocks(heard, [floor_index])[0].values[0, places]
 
-    def of_patterns(self, floor_index: int, heard: Heard) -> np.ndarray | float:
-        """[S, C] what a scan's set of APs adds to `blocks`. A walk hears one set again and again, so tracks omit it."""
-        return 0.0
+    def with_patterns(self, heard: Heard, block: Block) -> np.ndarray:
+        """New values for a block, with what the scans' sets of APs add. A walk repeats its set, so tracks omit it."""
+        return block.values.copy()
 
     @abstractmethod
     def _build(self, floor_index: int) -> np.ndarray: ...

@@ -12,6 +12,7 @@ from scipy import sparse
 from gpfp.core.choices import ESTIMATORS, LIKELIHOODS, check_choice
 from gpfp.core.errors import InputError
 from gpfp.core.floor_plan import ZoneSource
+from gpfp.core.kernels import compiling, is_compiling
 from gpfp.core.outputs import PathLike
 from gpfp.core.parallel import in_threads
 from gpfp.core.progress import with_progress
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
 
 # Scans times cells in one step: what stays in a core's cache.
 VALUES_A_CHUNK = 2**18
+# A call of `locate` with no more scans than this is over before Numba would have loaded.
+FEW_SCANS = 100
 
 
 class Positioner:
@@ -119,7 +122,10 @@ class Positioner:
             scan, known, unknown = self.read_one(scans)
             fix = self._locate_chunk(known) if len(known.ap) else Fixes.empty(1)
             return self.record(fix, scan, known, unknown, self.add_radii(known, fix))
-        survey, known, unknown = self.read(scans, **reading)
+        return self.locate_read(*self.read(scans, **reading))
+
+    def locate_read(self, survey: Survey, known: Heard, unknown: Heard) -> pd.DataFrame:
+        """`locate` for what `read` gives."""
         positioner = self.suited_to(survey)
         fixes = positioner.fixes(known)
         mention_silent_aps(positioner.places, known, fixes)
@@ -227,11 +233,11 @@ class Positioner:
     def log_evidence(self, heard: Heard, likelihood: list[Block] | None = None) -> list[Block]:
         """With the patterns of APs, and all the priors that were given. Floors that are ruled out have no block."""
         blocks = []
-        for floor_index, scans, values in likelihood or self.log_likelihood(heard):
-            values = values + self.likelihood.of_patterns(floor_index, heard.take(scans))
+        for block in likelihood or self.log_likelihood(heard):
+            values = self.likelihood.with_patterns(heard, block)
             if self.priors:
-                values += self.given_priors[floor_index]
-            blocks.append(Block(floor_index, scans, values))
+                values += self.given_priors[block.floor_index]
+            blocks.append(Block(block.floor_index, block.scans, values))
         return blocks
 
     def log_posterior(self, heard: Heard, evidence: list[Block] | None = None) -> list[Block]:
@@ -261,14 +267,14 @@ class Positioner:
 
     def fixes(self, heard: Heard) -> Fixes:
         fixes, chunks = Fixes.empty(len(heard)), self.chunks(heard, SCANS_AT_ONCE if self._tiles else 4)
-        parts = in_threads(lambda rows: self._locate_chunk(heard.take(rows)), chunks)
+        parts = (in_threads if is_compiling() else map)(lambda rows: self._locate_chunk(heard.take(rows)), chunks)
         for rows, part in zip(chunks, with_progress(parts, "Locating", len(chunks), least=20), strict=True):
             fixes.put(rows, part)
         return fixes
 
     def _locate_chunk(self, heard: Heard) -> Fixes:
         if self._tiles is not None:
-            return self.fix_maker.from_cloud(*self._tiles.cloud(heard, self.fix_maker.depth))
+            return self.fix_maker.from_cloud(self._tiles.cloud(heard, self.fix_maker.depth))
         return self.fixes_from(heard, self.log_likelihood(heard))
 
     def fixes_from(self, heard: Heard, likelihood: list[Block]) -> Fixes:
@@ -311,4 +317,10 @@ def locate(
     >>> list(gpfp.locate(radio_map, test).columns[:3])
     ['x', 'y', 'radius90']
     """
-    return Positioner(radio_map, likelihood, estimator, priors, zones).locate(scans, **reading)
+    positioner = Positioner(radio_map, likelihood, estimator, priors, zones)
+    if isinstance(scans, Mapping | pd.Series):
+        with compiling(False):
+            return positioner.locate(scans, **reading)
+    survey, known, unknown = positioner.read(scans, **reading)
+    with compiling(len(survey) > FEW_SCANS):
+        return positioner.locate_read(survey, known, unknown)

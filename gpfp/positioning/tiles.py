@@ -30,8 +30,8 @@ class Tiles:
         self.low, self.high, self.first = self.mean.min(axis=2), self.mean.max(axis=2), self.mean[:, :, 0].copy()
         self.least_cost = self.cost.min(axis=1)
 
-    def cloud(self, heard: Heard, depth: float) -> tuple[Cloud, np.ndarray]:
-        """The scans' posteriors, and the best cell of each."""
+    def cloud(self, heard: Heard, depth: float) -> Cloud:
+        """The scans' posteriors."""
         slots = np.arange(heard.counts.max())[:, None]
         entries, real = np.minimum(heard.starts[:-1] + slots, heard.starts[1:] - 1), slots < heard.counts
         rows = self.likelihood.rows[0, heard.ap[entries]]  # [K, S]
@@ -51,6 +51,4 @@ class Tiles:
         starts = np.searchsorted(scan, np.arange(len(heard) + 1)) * SIDE**2
         cost -= np.minimum.reduceat(cost.ravel(), starts[:-1])[scan, None]
         kept = np.flatnonzero(cost <= depth)
-        bounds, cost, cell = np.searchsorted(kept, starts), cost.ravel()[kept], self.cells[tile].ravel()[kept]
-        best = np.flatnonzero(cost == 0)
-        return Cloud(bounds[:-1], np.diff(bounds), cell, np.exp(-cost)), cell[best[np.searchsorted(best, bounds[:-1])]]
+        return Cloud(np.searchsorted(kept, starts), self.cells[tile].ravel()[kept], -cost.ravel()[kept])
