@@ -5,7 +5,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ from gpfp.core.outputs import PathLike, check_map_output, whole_file
 
 FORMAT, VERSION = "gpfp radio map", 2
 CHUNK = 2**16
+CHUNK_OF_ROWS = 2**13
+"""Along a long dimension `value`, of which locating reads single rows."""
 _SEAL = b"\ngpfp crc32 "
 """After the end of the HDF5 data come these bytes, and eight hex digits of the checksum of all before them."""
 
@@ -38,7 +40,8 @@ def write(path: PathLike, variables: Iterable[Variable], description: dict[str, 
                     file.dimensions[dimension] = size
             values = values.astype(object) if values.dtype.kind == "U" else values
             text = values.dtype == object
-            packing = {"compression": "gzip", "compression_opts": 1, "shuffle": True, "chunks": (CHUNK,)}
+            chunk = CHUNK_OF_ROWS if dimensions == ("value",) and values.size > 16 * CHUNK else CHUNK
+            packing = {"compression": "gzip", "compression_opts": 1, "shuffle": True, "chunks": (chunk,)}
             options = packing if values.ndim == 1 and values.size >= CHUNK and not text else {}
             if values.size and not text:
                 options = options | {"fletcher32": True}
@@ -59,14 +62,15 @@ def is_map(source: object) -> bool:
 
 @contextmanager
 def read(path: PathLike) -> Iterator[tuple[h5py.File, dict[str, Any], int]]:
-    """The open file, its description and its version. Whatever goes wrong meanwhile is blamed on the file."""
+    """The open file, its description and its version."""
     if not Path(path).is_file():
         raise InputError(f"there is no map file {path}")
     if not h5py.is_hdf5(path):
         raise InputError(f"{path} is not a gpfp map; make one with gpfp fit or gpfp import")
-    try:
-        sealed = _check_seal(path)
-        with h5py.File(path, "r", locking=False) as file:
+    with ExitStack() as stack:
+        with blamed_on(path):
+            sealed = _check_seal(path)
+            file = stack.enter_context(h5py.File(path, "r", locking=False))
             if _text(file.attrs.get("format")) != FORMAT:
                 raise InputError(f"{path} is not a gpfp map; make one with gpfp fit or gpfp import")
             version = int(np.ravel(file.attrs["format_version"])[0])
@@ -74,7 +78,15 @@ def read(path: PathLike) -> Iterator[tuple[h5py.File, dict[str, Any], int]]:
                 raise InputError(f"{path} has format version {version}, newer than this gpfp's {VERSION}; upgrade gpfp")
             if "checksum" in file.attrs and not sealed:
                 raise ValueError("its checksum is gone")
-            yield file, json.loads(_text(file.attrs["description"])), version
+            description = json.loads(_text(file.attrs["description"]))
+        yield file, description, version
+
+
+@contextmanager
+def blamed_on(path: PathLike) -> Iterator[None]:
+    """Whatever goes wrong meanwhile is the file's fault."""
+    try:
+        yield
     except InputError:
         raise
     except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, get_args
 
+import h5py
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -19,6 +21,8 @@ from gpfp.core.floor_plan import FloorPlan, Room
 from gpfp.core.map_file import joined, parted
 from gpfp.core.outputs import PathLike
 from gpfp.core.settings import Settings
+from gpfp.core.stored_rows import stored_parts
+from gpfp.core.summaries import FEWEST_APS, SUMMARIES
 from gpfp.core.survey import Conventions, Survey, floor_keys
 from gpfp.core.tuning import Tuning
 
@@ -106,6 +110,12 @@ class RadioMap:
         return replace(self, floors=tuple(floor.places for floor in self.floors))
 
     @cached_property
+    def vote_shares(self) -> np.ndarray:
+        """[APs] each AP's share of its radio's one vote, if all its twins are heard."""
+        trust = np.ones(len(self.aps)) if self.trust is None else self.trust
+        return trust if self.twins is None else trust / (1 + self.twins.sum(axis=1))
+
+    @cached_property
     def shared(self) -> dict[Any, Any]:
         """Tables that are worked out from the map, for all who use it. They go when the map does."""
         return {}
@@ -163,6 +173,9 @@ class RadioMap:
             path: The file to write, usually ending in .nc.
         """
         extras = [_extras(floor) for floor in self.floors]
+        if not self.imported and max(len(floor.aps) for floor in self.floors) > FEWEST_APS:
+            for extra, floor in zip(extras, self.floors, strict=True):
+                extra |= {name: kind(self, floor.places) for name, kind in SUMMARIES.items()}
         description = {name: getattr(self, name) for name in _NUMBERS}
         description |= {name: (part := getattr(self, name)) and asdict(part) for name in _PARTS}
         description["floors"] = [floor.label for floor in self.floors]
@@ -193,37 +206,54 @@ class RadioMap:
 
     @classmethod
     def load(cls, path: PathLike) -> "RadioMap":
-        with map_file.read(path) as (file, description, version):
-            description = migration.described(description, version)
-            labels, shapes = description.pop("floors"), description.pop("shapes")
-            rooms = description.pop("rooms", [[]] * len(labels))
-            aps, rows, cells = tuple(file["ap"].asstr()[:]), file["ap_count"][:], file["cell_count"][:]
-            columns = {name: parted(file[name][:], np.column_stack([rows, cells])) for name in MAPS}
-            for name in ("x", "y", *CELL_VALUES):
-                values = file[name][:] if version > 1 or name in file else np.zeros(cells.sum(), np.float32)
-                columns[name] = parted(values, cells[:, None])
-            columns["aps"] = parted(file["row_ap"][:], rows[:, None])
-            extras = {
-                name: iter(parted(map_file.array(file, name), [shape[name] for shape in shapes if name in shape]))
-                for name in {name for shape in shapes for name in shape}
-            }
-            floors = tuple(
-                _floor(
-                    label,
-                    {name: parts[n] for name, parts in columns.items()},
-                    {key: next(extras[key]) for key in shape},
-                    rooms[n],
-                ).cut_to_grid(count)
-                for n, (label, shape, count) in enumerate(
-                    zip(labels, shapes, file["grid_count"][:] if version > 1 else cells, strict=True)
-                )
+        with map_file.read(path) as contents, map_file.blamed_on(path):
+            return cls._read(*contents, whole=True)
+
+    @classmethod
+    def _read(cls, file: h5py.File, description: dict[str, Any], version: int, whole: bool) -> "RadioMap":
+        """Unless it is read `whole`, it has no model and no survey, and its large arrays are StoredRows."""
+
+        def parts_of(name: str, shapes: Any) -> list[np.ndarray]:
+            if whole or name not in (*MAPS, "point_detection", "summary_rates_by_level"):
+                return parted(map_file.array(file, name), shapes)
+            return stored_parts(file[name], shapes)
+
+        description = migration.described(description, version)
+        labels, shapes = description.pop("floors"), description.pop("shapes")
+        rooms = description.pop("rooms", [[]] * len(labels))
+        aps, rows, cells = tuple(file["ap"].asstr()[:]), file["ap_count"][:], file["cell_count"][:]
+        columns = {name: parts_of(name, np.column_stack([rows, cells])) for name in MAPS}
+        for name in ("x", "y", *CELL_VALUES):
+            values = file[name][:] if version > 1 or name in file else np.zeros(cells.sum(), np.float32)
+            columns[name] = parted(values, cells[:, None])
+        columns["aps"] = parted(file["row_ap"][:], rows[:, None])
+        extras = {
+            name: iter(parts_of(name, [shape[name] for shape in shapes if name in shape]))
+            for name in {name for shape in shapes for name in shape}
+            if name not in SUMMARIES and (whole or not name.startswith("model_"))
+        }
+        floors = tuple(
+            _floor(
+                label,
+                {name: parts[n] for name, parts in columns.items()},
+                {key: next(extras[key]) for key in shape if key in extras},
+                rooms[n],
+            ).cut_to_grid(count)
+            for n, (label, shape, count) in enumerate(
+                zip(labels, shapes, file["grid_count"][:] if version > 1 else cells, strict=True)
             )
-            first, second, likeness = file["twins"][:].T
-            twins = sparse.csr_array((likeness, (first.astype(int), second.astype(int))), shape=(len(aps), len(aps)))
-            description |= {name: _part(kind, description[name]) for name, kind in _PARTS.items()}
-            trust = file["trust"][:] if "trust" in file else None
-            survey = kept_survey.read(file, description["conventions"])
-            return migration.migrated(cls(aps, floors, twins=twins, trust=trust, survey=survey, **description), version)
+        )
+        first, second, likeness = file["twins"][:].T
+        twins = sparse.csr_array((likeness, (first.astype(int), second.astype(int))), shape=(len(aps), len(aps)))
+        description |= {name: _part(kind, description[name]) for name, kind in _PARTS.items()}
+        trust = file["trust"][:] if "trust" in file else None
+        survey = kept_survey.read(file, description["conventions"]) if whole else None
+        radio_map = migration.migrated(
+            cls(aps, floors, twins=twins, trust=trust, survey=survey, **description), version
+        )
+        for name in () if whole else SUMMARIES:
+            radio_map.at_places.shared[SUMMARIES[name]] = parts_of(name, [shape[name] for shape in shapes])
+        return radio_map
 
 
 _NUMBERS = "cell", "spacing", "weak", "gain_variance", "drift_variance", "imported"
@@ -284,3 +314,15 @@ def as_map(source: RadioMap | PathLike) -> RadioMap:
     if not isinstance(source, RadioMap | str | os.PathLike):
         raise InputError(f"a map is a RadioMap or the path of its file, not {type(source).__name__}; see gpfp.fit")
     return source if isinstance(source, RadioMap) else load(source)
+
+
+@contextmanager
+def opened_for_locating(source: RadioMap | PathLike) -> Iterator[RadioMap]:
+    """`as_map`, but of a large map's file only the floors and rows that are used meanwhile are read."""
+    if not isinstance(source, str | os.PathLike):
+        yield as_map(source)
+        return
+    with map_file.read(source) as (file, description, version):
+        with map_file.blamed_on(source):
+            radio_map = RadioMap._read(file, description, version, whole=not all(name in file for name in SUMMARIES))
+        yield radio_map

@@ -22,19 +22,19 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from gpfp.core.kernels import HALF, ONE, ZERO, across, added, exp, kernel, log, picked
 from gpfp.core.radio_map import RadioMap
+from gpfp.core.summaries import BIN_DB, BINS, LOWEST_LEVEL, best_detection, rates_by_level, summary
 from gpfp.positioning.heard import Block, Heard
 from gpfp.positioning.likelihoods import Likelihood
 from gpfp.positioning.patterns import Patterns
 
 PRECISION, MEAN, LOG_HEARD = range(3)
 """A floor's tables: 1/v, m, and the terms of a heard AP that its reading does not enter."""
-LEVELS = np.arange(-15, 65, dtype=np.float32)
+LEVELS = LOWEST_LEVEL + np.arange(BINS * BIN_DB, dtype=np.float32)
 """In dB above a weak reading: the thresholds for which `expected` is tabulated."""
-LEVELS_A_BIN = 2
 # A floor is left out when the APs that it never hears cost this many nats more than on the best floor.
 RULED_OUT_NATS = 12.0
 ROWS_AT_ONCE = 32
@@ -47,9 +47,9 @@ class Calibrated(Likelihood):
         self.silence_counts = radio_map.conventions.absence_is_silence
         """Whether an AP that a scan does not list was not heard. If not, `expected` and the patterns are left out."""
         self.twins = sparse.csr_array((len(radio_map.aps),) * 2) if radio_map.twins is None else radio_map.twins
-        self.trust = np.ones(len(radio_map.aps)) if radio_map.trust is None else radio_map.trust
-        self.share = self.trust / (1 + self.twins.sum(axis=1))
-        self.patterns = Patterns(radio_map, self.rows, self.share)
+        if radio_map.trust is not None:
+            self.trust = radio_map.trust.astype(float)
+        self.patterns = Patterns(radio_map, self.rows)
         self._log_expected: dict[int, np.ndarray] = {}
         self._filled: dict[int, np.ndarray] = {}
         tuning = self.tuning
@@ -108,23 +108,18 @@ class Calibrated(Likelihood):
         """[APs, floors] the log of each AP's highest detection rate."""
         best = np.zeros((len(self.map.aps), len(self.map.floors)), np.float32)
         for floor_index, floor in enumerate(self.map.floors):
-            best[floor.aps, floor_index] = floor.detection.max(axis=1)
+            best[floor.aps, floor_index] = summary(best_detection, self.map, floor_index)
         return np.log(best + np.float32(self.tuning.stray_rate))
 
     def _build(self, floor_index: int) -> np.ndarray:
         """The rows are left to `_fill`: one scan needs few of them."""
-        floor, bins = self.map.floors[floor_index], LEVELS[::LEVELS_A_BIN]
-        count, by_level = len(floor.cells), np.zeros(len(bins) * len(floor.cells))
-        for start in range(0, len(floor.aps), 8 * ROWS_AT_ONCE):
-            rows = slice(start, start + 8 * ROWS_AT_ONCE)
-            level = (floor.mean[rows] - np.float32(self.map.weak + bins[0])) / LEVELS_A_BIN + np.float32(0.5)
-            index = np.clip(level, 0, len(bins) - 1).astype(np.intp) * count + np.arange(count)
-            rate = floor.detection[rows] * self.share[floor.aps[rows], None]
-            by_level += np.bincount(index.ravel(), rate.ravel(), len(by_level))
-        expected = special.expit((bins - LEVELS[:, None]) / self.tuning.threshold_softness) @ by_level.reshape(
-            -1, count
-        ).astype("f4")
-        self._log_expected[floor_index] = np.log(expected + np.float32(self.tuning.count_shape)) * self.silence_counts
+        floor, count = self.map.floors[floor_index], len(self.map.floors[floor_index].cells)
+        if self.silence_counts:
+            passing = (1 + np.tanh((LEVELS[::BIN_DB] - LEVELS[:, None]) / (2 * self.tuning.threshold_softness))) / 2
+            expected = passing @ summary(rates_by_level, self.map, floor_index)
+            self._log_expected[floor_index] = np.log(expected + np.float32(self.tuning.count_shape))
+        else:
+            self._log_expected[floor_index] = np.zeros((len(LEVELS), count), np.float32)
         self._filled[floor_index] = np.zeros(len(floor.aps) + 1, bool)
         return np.empty((3, len(floor.aps) + 1, count), np.float32)
 
@@ -137,7 +132,7 @@ class Calibrated(Likelihood):
         for start in range(0, len(missing), ROWS_AT_ONCE):
             rows = missing[start : start + ROWS_AT_ONCE]
             maps = floor.mean, floor.variance, floor.noise_variance, floor.detection
-            mean, total, noise, rate = (values.take(rows, axis=0, mode="clip") for values in maps)
+            mean, total, noise, rate = (values[np.minimum(rows, len(floor.aps) - 1)] for values in maps)
             if rows[-1] == len(floor.aps):  # an AP that this floor never heard
                 mean[-1], rate[-1], noise[-1], total[-1] = (
                     self.map.weak,

@@ -94,8 +94,8 @@ class ErrorBars:
         return np.where(poor, POOR_FIT, np.where(self._doubt(fixes) > 1, BEYOND, OK))
 
     def at_fix(self, heard: Heard, fixes: Fixes) -> AtFix:
-        expected = self.at_places(heard, fixes.floor_index, fixes.cell)
-        return AtFix(*_agreement(heard.starts, heard.rss, expected, self._silence))
+        expected, trust = self.at_places(heard, fixes.floor_index, fixes.cell), self.likelihood.trust.take(heard.ap)
+        return AtFix(*_agreement(heard.starts, heard.rss, trust, expected, self._silence))
 
     def at_places(self, heard: Heard, floor_indices: np.ndarray, places: np.ndarray) -> np.ndarray:
         """[3, E] the mean, detection rate and variance of each reading's AP, at a place for each scan."""
@@ -152,18 +152,21 @@ def _strengths(starts: np.ndarray, rss: np.ndarray, silence: float) -> np.ndarra
 
 
 @kernel
-def _agreement(starts: np.ndarray, rss: np.ndarray, expected: np.ndarray, silence: float) -> tuple[np.ndarray, ...]:
-    """The parts of an AtFix, from `at_places`."""
+def _agreement(
+    starts: np.ndarray, rss: np.ndarray, trust: np.ndarray, expected: np.ndarray, silence: float
+) -> tuple[np.ndarray, ...]:
+    """The parts of an AtFix, from `at_places`. Each reading counts as far as its AP is trusted."""
     mean, detection, variance = expected[0], expected[1], expected[2]
     misfit, stray = np.zeros(len(starts) - 1), np.zeros(len(starts) - 1)
     for scan in range(len(misfit)):
-        readings, offset, total = range(starts[scan], starts[scan + 1]), 0.0, 1.0
+        readings, count, offset, total = range(starts[scan], starts[scan + 1]), 1.0, 0.0, 1.0
         for reading in readings:
-            offset += (rss[reading] - mean[reading]) / (len(readings) + 1)
+            count += trust[reading]
+            offset += trust[reading] * (rss[reading] - mean[reading])
         for reading in readings:
-            strength = max(rss[reading] - silence, 0)
-            misfit[scan] += (rss[reading] - mean[reading] - offset) ** 2 / variance[reading] / (len(readings) + 1)
+            misfit[scan] += trust[reading] * (rss[reading] - mean[reading] - offset / count) ** 2 / variance[reading]
+            strength = trust[reading] * max(rss[reading] - silence, 0)
             stray[scan] += strength * (1 - detection[reading])
             total += strength
-        stray[scan] /= total
+        misfit[scan], stray[scan] = misfit[scan] / count, stray[scan] / total
     return misfit, stray

@@ -10,6 +10,7 @@ import numpy as np
 from gpfp.core.calibration import Mismatch
 from gpfp.core.errors import InputError
 from gpfp.core.radio_map import RadioMap
+from gpfp.core.summaries import loudest, summary, variance_sums
 from gpfp.positioning.heard import Block, Heard
 
 
@@ -21,6 +22,8 @@ class Likelihood(ABC):
         for rows, floor in zip(self.rows, radio_map.floors, strict=True):
             rows[:] = len(floor.aps)
             rows[floor.aps] = np.arange(len(floor.aps))
+        self.trust = np.ones(len(radio_map.aps))
+        """[APs] how much each AP's reading counts."""
         self._tables: dict[int, np.ndarray] = {}
         self._lock = threading.Lock()
 
@@ -38,17 +41,16 @@ class Likelihood(ABC):
     @cached_property
     def usual_variance(self) -> float:
         """Of a reading where its AP can be heard."""
-        pairs = [(floor.variance[:, ::7], floor.detection[:, ::7]) for floor in self.map.floors]
-        sums = np.array([(np.einsum("ac,ac->", v, p), p.sum()) for v, p in pairs], float).sum(axis=0)
+        sums = np.sum([summary(variance_sums, self.map, n) for n in range(len(self.map.floors))], axis=0)
         return float(sums[0] / sums[1]) if sums[1] else float(self.map.floors[0].variance.mean())
 
     @cached_property
     def home_floor(self) -> np.ndarray:
         """[APs] the floor on which each AP is loudest."""
-        loudest = np.full(self.rows.shape, -np.inf)
+        levels = np.full(self.rows.shape, -np.inf)
         for floor_index, floor in enumerate(self.map.floors):
-            loudest[floor_index, floor.aps] = floor.mean[:, ::7].max(axis=1)
-        return loudest.argmax(axis=0)
+            levels[floor_index, floor.aps] = summary(loudest, self.map, floor_index)
+        return levels.argmax(axis=0)
 
     @abstractmethod
     def blocks(self, heard: Heard, floor_indices: Sequence[int]) -> list[Block]:
@@ -90,7 +92,7 @@ class Gaussian(FloorByFloor):
         # The expansion cancels digits; fewer, if r and m are near 0.
         self.centre = np.full(len(radio_map.aps), radio_map.weak, np.float32)
         for floor in radio_map.floors:
-            self.centre[floor.aps] = np.maximum(self.centre[floor.aps], floor.mean[:, ::7].max(axis=1) - 15)
+            self.centre[floor.aps] = np.maximum(self.centre[floor.aps], loudest(radio_map, floor) - 15)
 
     def _build(self, floor_index: int) -> np.ndarray:
         floor = self.map.floors[floor_index]

@@ -16,9 +16,9 @@ SAMPLED_PLACES = 100
 
 
 class Patterns:
-    def __init__(self, radio_map: RadioMap, rows: np.ndarray, share: np.ndarray) -> None:
-        """`rows` is `Likelihood.rows`, and `share` [APs] each AP's share of its radio's vote."""
-        self.map, self.rows, self.share = radio_map, rows, share.astype(np.float32)
+    def __init__(self, radio_map: RadioMap, rows: np.ndarray) -> None:
+        """`rows` is `Likelihood.rows`."""
+        self.map, self.rows, self.share = radio_map, rows, radio_map.vote_shares.astype(np.float32)
         self._tables = cache(self._build)
 
     @cached_property
@@ -31,7 +31,7 @@ class Patterns:
         distances = 1 - 2 * (one * other).sum(axis=0) / ((one + other).sum(axis=0) + 1e-9)
         return max(tuning.pattern_floor, float(np.median(distances)))
 
-    def _build(self, floor_index: int) -> tuple[np.ndarray, ...]:
+    def _build(self, floor_index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         floor = self.map.floors[floor_index]
         rates = np.zeros((len(floor.aps) + 1, floor.point_detection.shape[1]), np.float32)
         np.multiply(floor.point_detection, self.share[floor.aps, None], out=rates[:-1])

@@ -16,7 +16,7 @@ from gpfp.core.kernels import compiling, is_compiling
 from gpfp.core.outputs import PathLike
 from gpfp.core.parallel import in_threads
 from gpfp.core.progress import with_progress
-from gpfp.core.radio_map import RadioMap, as_map
+from gpfp.core.radio_map import RadioMap, as_map, opened_for_locating
 from gpfp.core.survey import Survey
 from gpfp.positioning.calibrated import Calibrated
 from gpfp.positioning.error_bars import AtFix, ErrorBars
@@ -317,10 +317,11 @@ def locate(
     >>> list(gpfp.locate(radio_map, test).columns[:3])
     ['x', 'y', 'radius90']
     """
-    positioner = Positioner(radio_map, likelihood, estimator, priors, zones)
-    if isinstance(scans, Mapping | pd.Series):
-        with compiling(False):
-            return positioner.locate(scans, **reading)
-    survey, known, unknown = positioner.read(scans, **reading)
-    with compiling(len(survey) > FEW_SCANS):
-        return positioner.locate_read(survey, known, unknown)
+    with opened_for_locating(radio_map) as opened:
+        positioner = Positioner(opened, likelihood, estimator, priors, zones)
+        if isinstance(scans, Mapping | pd.Series):
+            with compiling(False):
+                return positioner.locate(scans, **reading)
+        survey, known, unknown = positioner.read(scans, **reading)
+        with compiling(len(survey) > FEW_SCANS):
+            return positioner.locate_read(survey, known, unknown)
