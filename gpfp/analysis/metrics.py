@@ -56,7 +56,7 @@ def _check_scale(found: np.ndarray, true: np.ndarray) -> None:
         error, scaled, spread = (
             np.median(np.hypot(*apart.T)) for apart in (found - true, found - scale * true, true - true.mean(axis=0))
         )
-        if abs(scale - 1) > 0.02 and scaled < min(spread * scale, error / 3):
+        if abs(scale - 1) > 0.02 and scaled < min(spread * scale / 2, error / 3):
             raise InputError(
                 f"the fixes are about {scale:.2g} times the true positions; give the truth's metres a unit with --scale"
             )

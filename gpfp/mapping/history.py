@@ -5,7 +5,7 @@ positioned, which teaches only the APs that are new. `file` numbers the files th
 
 A later file says how things are now, so its word on a gone or changed AP is final. Visits within one file are only
 found from its pauses, and such a file may be meant to serve scans of all its days: there, gone APs stay in the map,
-moved ones lose nearly all their vote, and a change of power shifts no earlier reading.
+and moved ones keep their readings but lose nearly all their vote.
 """
 
 import logging
@@ -44,7 +44,7 @@ class History(NamedTuple):
     alive: np.ndarray
     """[APs] the probability that it still is."""
     changed: np.ndarray
-    """[APs] whether it moved or changed its power within a file."""
+    """[APs] whether it moved within a file."""
     revised: np.ndarray
     """[scans] whose readings a visit changed: the number of the last that did, or 0."""
 
@@ -139,8 +139,11 @@ def _after_visit(history: History, number: int) -> History:
     files = survey.scans["file"].to_numpy()
     is_final = files[visit == number][0] not in files[visit < number]
     verdicts = judge(revisits, before, after)
-    if not is_final:
-        verdicts = verdicts._replace(moved=verdicts.moved & np.isnan(verdicts.shift), shift=verdicts.shift + np.nan)
+    if is_final:
+        changed = history.changed & ~(verdicts.moved & labelled)
+    else:
+        changed = history.changed | verdicts.moved & np.isnan(verdicts.shift)
+        verdicts = verdicts._replace(moved=np.zeros_like(changed), shift=np.full(len(changed), np.nan))
     alive = np.where(after, 1, history.alive * (1 - verdicts.gone))
     listened[:, number] = alive
     listened[:, :number] *= 1 - verdicts.new[:, None]
@@ -154,12 +157,8 @@ def _after_visit(history: History, number: int) -> History:
             dropped[own] |= overruled[np.searchsorted(revisit.aps, ap[own]), place[np.searchsorted(rows, scan[own])]]
     else:
         dropped, listened[before, number] = now & before[ap], 0
-    changed = history.changed
     if is_final:
         dropped |= (alive < 1 - SURE)[ap]
-        changed = changed & ~(verdicts.moved & labelled)
-    else:
-        changed = changed | verdicts.moved
     heirs, ancestors = successors(revisits, np.flatnonzero(verdicts.new), np.flatnonzero(verdicts.gone))
     listened[heirs, :number] = listened[ancestors, :number]
     inherited = survey.readings[:, ancestors].tocoo()

@@ -12,12 +12,15 @@ from gpfp.core.twins import find_twins
 ROUNDS, SCANS_A_PLACE = 8, 3
 # A device's gain is drawn towards 0 as if by this many readings.
 DEVICE_SHRINKAGE = 20
+UNNAMED_PHONES = 9.0
+"""Scans get gains of their own if those vary by more than this, in dB². Less is mostly the place's own."""
 
 
-def scan_gains(survey: Survey, point_xy: np.ndarray) -> np.ndarray:
+def scan_gains(survey: Survey, point_xy: np.ndarray) -> tuple[np.ndarray, float]:
     """[scans] in dB: reading = (AP's level at the place) + (device's gain) + (scan's own), by alternating means.
 
-    A place is a point that has repeats, or a few neighbouring points that have none.
+    A place is a point that has repeats, or a few neighbouring points that have none. The second result is the
+    variance of the scans' own gains, if those are too small to be among the first.
     """
     readings, place = survey.readings, np.empty(len(survey), np.int64)
     for rows in rows_by_number(survey.floors()[0]):
@@ -32,7 +35,7 @@ def scan_gains(survey: Survey, point_xy: np.ndarray) -> np.ndarray:
     shared = size[pair] > 1
     scan, pair, rss = scan[shared], pair[shared], readings.data[shared]
     if not len(rss):
-        return np.zeros(len(survey))
+        return np.zeros(len(survey)), 0.0
     device = survey.scans["device"].factorize()[0] + 1 if "device" in survey.scans else np.zeros(len(survey), int)
     counts = np.bincount(scan, minlength=len(survey))
 
@@ -47,9 +50,10 @@ def scan_gains(survey: Survey, point_xy: np.ndarray) -> np.ndarray:
     sums, squares = np.bincount(scan, rest, len(survey)), rest @ rest
     # The covariance of two APs' residuals in one scan is the variance of the scan's gain.
     common = (sums @ sums - squares) / max(counts @ (counts - 1), 1)
-    if common > 0:
+    if common > UNNAMED_PHONES:
         gain = gain + sums * common / (counts * common + max(squares / len(rest) - common, 1e-9))
-    return gain - gain.mean()
+        common = 0
+    return gain - gain.mean(), max(float(common), 0.0)
 
 
 def twin_radios(survey: Survey, variance: float) -> sparse.csr_array:

@@ -59,6 +59,8 @@ class Gains(NamedTuple):
     """A reading at the edge of hearing, once the gains are taken out."""
     variance: float
     """Of the gains, which is added back to the noise."""
+    left_variance: float
+    """Of the gains that stay in the readings."""
 
     def removed_from(self, survey: Survey, floor: FloorLayout) -> sparse.csr_array:
         """[the floor's scans, its APs]"""
@@ -69,9 +71,9 @@ class Gains(NamedTuple):
 
 def find_gains(survey: Survey, layout: Layout, model: "Model", tuning: Tuning) -> Gains:
     removed = model.removes_gains and tuning.survey.remove_gains
-    gains = scan_gains(survey, layout.point_xy) if removed else np.zeros(len(survey))
+    gains, left = scan_gains(survey, layout.point_xy) if removed else (np.zeros(len(survey)), 0.0)
     levels = survey.readings.data - np.repeat(gains, survey.heard_counts)
-    return Gains(gains, float(np.quantile(levels, tuning.survey.weak_share)), float(gains.var()))
+    return Gains(gains, float(np.quantile(levels, tuning.survey.weak_share)), float(gains.var()), left)
 
 
 def fit_maps(
@@ -101,7 +103,7 @@ def fit_maps(
     job_of = np.cumsum([floor.readings.nnz for floor in floors]) // READINGS_A_JOB
     shared = (
         model,
-        Context(layout.spacing, gains.weak, seed, tuning, gains.variance),
+        Context(layout.spacing, gains.weak, seed, tuning, gains.variance, gains.left_variance),
         layout.cell,
         folds.keep_footprint,
     )

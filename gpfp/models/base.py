@@ -38,6 +38,8 @@ class Context:
     tuning: Tuning = field(default_factory=Tuning)
     gain_variance: float = 0.0
     """Of the gains that were taken out of the readings, in dB²."""
+    left_gain_variance: float = 0.0
+    """And of those that were left in."""
 
 
 class FloorReadings(NamedTuple):

@@ -128,5 +128,5 @@ class SharedKernelModel(ExactModel):
             posterior.residual**2 / MEDIAN_SQUARE - self.variances(fit)[1] / fit["count"]
             for fit, posterior in zip(fits, left_out, strict=True)
         ]
-        seen = max(np.median(np.concatenate(excess)), 0) + context.gain_variance
+        seen = max(np.median(np.concatenate(excess)), 0) + context.gain_variance + context.left_gain_variance
         return np.array(min(2 * seen, context.tuning.model.most_drift))

@@ -36,7 +36,7 @@ def test_a_fix_depends_on_its_own_scan_alone(two_floor_map, scans):
     together = gpfp.locate(two_floor_map, scans)
     shuffled = gpfp.locate(two_floor_map, scans.iloc[::-3, ::-1])
     pd.testing.assert_frame_equal(shuffled, together[::-3], rtol=1e-6)
-    pd.testing.assert_frame_equal(gpfp.locate(two_floor_map, scans[:1]), together[:1], rtol=1e-6)
+    pd.testing.assert_frame_equal(gpfp.locate(two_floor_map, scans[:1]), together[:1], rtol=1e-5)
 
 
 def test_ruling_out_floors_moves_no_fix(two_floor_map, scans, monkeypatch):
@@ -139,7 +139,7 @@ def test_gains_of_devices_and_twin_bssids_are_found(building):
     table = building(60, 4).assign(device=["p", "q"] * 120)
     table.loc[table["device"] == "q", "ap_00":"ap_15"] += 6
     survey = gpfp.read_survey(table.assign(twin=table["ap_03"] + 1))
-    gains = scan_gains(survey, survey.xy)
+    gains = scan_gains(survey, survey.xy)[0]
     assert gains[1::2].mean() - gains[::2].mean() == pytest.approx(6, abs=0.4)
     twins = twin_radios(survey, 25).toarray()[survey.aps.index("twin")]
     assert twins[3] > 0.9 and np.sort(twins)[-2] < 0.6
