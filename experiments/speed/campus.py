@@ -58,6 +58,8 @@ def scaling(folder: Path) -> pd.DataFrame:
         write_table(campus(floors, aps, int(scans * TEST_SHARE), 2), test)
         fit, locate = _command("fit", train, "-o", radio_map), _command("locate", radio_map, test, "-o", fixes)
         figures = dict(zip(("fit s", "fit GB", "locate s", "locate GB"), (*fit, *locate), strict=True))
+        gpfp.write_survey(gpfp.read_survey(test).take(slice(1)), one := folder / "one.csv")
+        figures["one scan s"], figures["one scan GB"] = _command("locate", radio_map, one, "-o", folder / "fix.csv")
         rows.append(size | figures | {"error": gpfp.evaluate(fixes, test)["mean"]})
     table = pd.DataFrame(rows)
     return table.assign(

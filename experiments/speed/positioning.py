@@ -1,5 +1,6 @@
 """Positioning against kNN, and the commands against bare imports."""
 
+import compileall
 import subprocess
 import sys
 import timeit
@@ -47,6 +48,7 @@ def fitted_map(data: Path, name: str, maps: Path) -> Path:
 
 
 def start_up(data: Path, names: list[str], maps: Path) -> pd.DataFrame:
+    compileall.compile_dir(Path(gpfp.__file__).parent, quiet=1)  # as installing does, and did for pandas and xarray
     seconds = {'python -c "import pandas, xarray"': command_time("-c", "import pandas, xarray", repeats=5)}
     seconds["gpfp --help"] = command_time("-m", "gpfp", "--help", repeats=5)
     for name in names:
@@ -111,4 +113,5 @@ def locating(data: Path, names: list[str], maps: Path) -> pd.DataFrame:
             theirs = run(peer)
             ratios = {f"{way} ratio": theirs[f"{way} ms"] / ours[f"{way} ms"] for way in ("batch", "single")}
             rows.append({"survey": name, "method": peer, **theirs, **ratios})
-    return pd.DataFrame(rows)
+    means = np.log(pd.DataFrame(rows).set_index("method").filter(like="ratio").dropna()).groupby("method").mean()
+    return pd.concat([pd.DataFrame(rows), np.exp(means).reset_index().assign(survey="geometric mean")])

@@ -1,6 +1,7 @@
 """Numba, as all compiled loops use it. It is slow to import, so modules that need this one are loaded late."""
 
 import numba
+import numpy as np
 from numba.extending import overload, register_jitable
 
 from gpfp.core import kernels
@@ -10,7 +11,10 @@ compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy"
 exactly_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 """The same, but it rounds as NumPy does. For `kernels`, whose helpers follow."""
 
-overload(kernels.across, strict=False, inline="always")(lambda count: lambda count: range(count))
+overload(kernels.across, strict=False, inline="always")(
+    lambda stop, start=0: lambda stop, start=0: range(np.uintp(start), np.uintp(stop))
+)
+overload(kernels.stretch, strict=False)(lambda count: lambda count: 1024)
 overload(kernels.added, strict=False, jit_options={"fastmath": {"reassoc"}})(
     lambda total, values: lambda total, values: total + values
 )

@@ -54,9 +54,14 @@ def kernel(function: Function) -> Function:
     return cast(Function, run)
 
 
-def across(count: int) -> Any:
-    """Compiled, `range(count)`."""
-    return [slice(count)]
+def across(stop: int, start: int = 0) -> Any:
+    """Compiled, `range(start, stop)`."""
+    return [slice(start, stop)]
+
+
+def stretch(count: int) -> int:
+    """How many of so many places to work on at a time. Compiled, it is what stays in a core's nearest cache."""
+    return count
 
 
 def added(total: float, values: Any) -> float:

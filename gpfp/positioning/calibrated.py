@@ -24,7 +24,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from gpfp.core.kernels import HALF, ONE, ZERO, across, added, exp, kernel, log, picked
+from gpfp.core.kernels import HALF, ONE, ZERO, across, added, exp, kernel, log, picked, stretch
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.summaries import BIN_DB, BINS, LOWEST_LEVEL, best_detection, rates_by_level, summary
 from gpfp.positioning.heard import Block, Heard
@@ -196,32 +196,35 @@ def _log_probability(
     values, work = np.zeros((len(scans), count), np.float32), np.empty((5, count), np.float32)
     precision, residuals, squares, costs = work[0], work[1], work[2], work[3:]
     every, threshold = np.arange(tables.shape[2]), np.empty(count, np.uint32)
-    for number, scan in enumerate(scans):
-        total, n, weakest = values[number], ZERO, np.float32(np.inf)
-        work.fill(0)
-        for reading in range(starts[scan], starts[scan + 1]):
-            row, r, vote = rows[reading], np.float32(rss[reading]) - weak, votes[reading]
-            weight, n, weakest = vote * (ONE + strong_bonus * max(r, ZERO)), n + vote, min(weakest, r)
-            precisions, means, log_heard = tables[PRECISION, row], tables[MEAN, row], tables[LOG_HEARD, row]
-            for place in across(count):
-                u, residual = weight * picked(precisions, places, place), r - picked(means, places, place)
-                total[place] += vote * picked(log_heard, places, place)
-                precision[place] += u
-                residuals[place] += u * residual
-                squares[place] += u * residual * residual
-        level, top = weakest - LEVELS[0] + HALF, np.float32(len(LEVELS) - 1)
-        for phone, gain_variance in enumerate(gain_variances):
-            cost = costs[phone]
-            for place in across(count):
-                doubt = ONE + gain_variance * precision[place]
-                gain = gain_variance * residuals[place] / doubt
-                misfit = np.maximum(squares[place] - gain * residuals[place], ZERO)
-                cost[place] = HALF * ((n + freedom) * log(ONE + misfit * (ONE / freedom)) + log(doubt))
-                threshold[place] = np.int32(np.minimum(np.maximum(level - gain, ZERO), top))
-            for place in across(count):  # apart, since a look-up would keep the loop above to one place at a time
-                cost[place] += (n + count_shape) * log_expected[threshold[place], picked(every, places, place)]
-        power = powers[scan]
-        for place in across(count):
-            own, other = costs[0, place], costs[1, place]
-            total[place] = power * (total[place] - np.minimum(own, other) + log(ONE + exp(-np.abs(own - other))))
+    for first in range(0, count, stretch(count)):
+        last = min(first + stretch(count), count)
+        for number, scan in enumerate(scans):
+            total, n, weakest = values[number], ZERO, np.float32(np.inf)
+            for place in across(last, first):
+                precision[place] = residuals[place] = squares[place] = 0
+            for reading in range(starts[scan], starts[scan + 1]):
+                row, r, vote = rows[reading], np.float32(rss[reading]) - weak, votes[reading]
+                weight, n, weakest = vote * (ONE + strong_bonus * max(r, ZERO)), n + vote, min(weakest, r)
+                precisions, means, log_heard = tables[PRECISION, row], tables[MEAN, row], tables[LOG_HEARD, row]
+                for place in across(last, first):
+                    u, residual = weight * picked(precisions, places, place), r - picked(means, places, place)
+                    total[place] += vote * picked(log_heard, places, place)
+                    precision[place] += u
+                    residuals[place] += u * residual
+                    squares[place] += u * residual * residual
+            level, top = weakest - LEVELS[0] + HALF, np.float32(len(LEVELS) - 1)
+            for phone, gain_variance in enumerate(gain_variances):
+                cost = costs[phone]
+                for place in across(last, first):
+                    doubt = ONE + gain_variance * precision[place]
+                    gain = gain_variance * residuals[place] / doubt
+                    misfit = np.maximum(squares[place] - gain * residuals[place], ZERO)
+                    cost[place] = HALF * ((n + freedom) * log(ONE + misfit * (ONE / freedom)) + log(doubt))
+                    threshold[place] = np.int32(np.minimum(np.maximum(level - gain, ZERO), top))
+                for place in across(last, first):  # apart, since a look-up would keep the loop above to one place at a time
+                    cost[place] += (n + count_shape) * log_expected[threshold[place], picked(every, places, place)]
+            power = powers[scan]
+            for place in across(last, first):
+                own, other = costs[0, place], costs[1, place]
+                total[place] = power * (total[place] - np.minimum(own, other) + log(ONE + exp(-np.abs(own - other))))
     return values

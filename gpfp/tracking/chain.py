@@ -132,7 +132,8 @@ class Chain:
             return None
         floor_index = int(lattice.floors_of(known.nodes[known.ratios.argmax()]))
         ratios = self._on_floor(known, floor_index)
-        if ratios @ lattice.prior[lattice.starts[floor_index] : lattice.starts[floor_index + 1]] < 0.9:
+        prior = lattice.prior[lattice.starts[floor_index] : lattice.starts[floor_index + 1]]
+        if np.einsum("n,n->", ratios, prior) < 0.9:  # BLAS would wake its threads on a large floor
             return None
         places = (ratios > NEAR_RATIO).take(lattice.node_of_place[floor_index]).nonzero()[0]
         if not 0 < 4 * len(places) < len(lattice.node_of_place[floor_index]):
