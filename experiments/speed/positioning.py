@@ -3,6 +3,7 @@
 import compileall
 import subprocess
 import sys
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
 
 import gpfp
 from experiments.speed.fitting import alone, peak_gigabytes
@@ -20,8 +22,8 @@ NEIGHBOURS = 5
 SINGLE_SCANS, SORENSEN_SCANS = 40, 100
 
 
-def best_time(run: Callable[[], object], repeats: int = 3) -> float:
-    return min(timeit.repeat(run, number=1, repeat=repeats))
+def best_time(run: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.perf_counter) -> float:
+    return min(timeit.repeat(run, timer=clock, number=1, repeat=repeats))
 
 
 def command_time(*arguments: object, repeats: int = 1) -> float:
@@ -74,11 +76,15 @@ def _contender(folder: Path, map_file: Path, name: str) -> dict[str, float]:
         prints, scans = (np.nan_to_num(np.maximum(part.dense()[:, heard] - zero, 0)) for part in (train, test))
         locate = (_euclidean if name == "Euclidean kNN" else _sorensen)(prints, train.xy)
         singles = [scans[row : row + 1] for row in range(SINGLE_SCANS)]
-    error = np.nanmean(np.hypot(*(locate(scans) - test.xy).T))
     timed = scans[:SORENSEN_SCANS] if name == "Sørensen kNN" else scans
-    batch, single = best_time(lambda: locate(timed)), best_time(lambda: [locate(scan) for scan in singles])
+    with threadpool_limits(1):  # for one scan, threads only wait for each other, and far longer on a busy machine
+        error = np.nanmean(np.hypot(*(locate(scans) - test.xy).T))
+        single = best_time(lambda: [locate(scan) for scan in singles], 5, time.process_time)
+        processor = best_time(lambda: locate(timed), 3, time.process_time)
+    batch = best_time(lambda: locate(timed), 5)
     return {
         "batch ms": 1e3 * batch / len(timed),
+        "batch CPU ms": 1e3 * processor / len(timed),
         "single ms": 1e3 * single / SINGLE_SCANS,
         "GB": peak_gigabytes(),
         "error": error,
@@ -111,7 +117,9 @@ def locating(data: Path, names: list[str], maps: Path) -> pd.DataFrame:
         rows.append({"survey": name, "method": "gpfp", **(ours := run("gpfp"))})
         for peer in ("Euclidean kNN", "Sørensen kNN"):
             theirs = run(peer)
-            ratios = {f"{way} ratio": theirs[f"{way} ms"] / ours[f"{way} ms"] for way in ("batch", "single")}
+            ratios = {
+                f"{way} ratio": theirs[f"{way} ms"] / ours[f"{way} ms"] for way in ("batch", "batch CPU", "single")
+            }
             rows.append({"survey": name, "method": peer, **theirs, **ratios})
     means = np.log(pd.DataFrame(rows).set_index("method").filter(like="ratio").dropna()).groupby("method").mean()
     return pd.concat([pd.DataFrame(rows), np.exp(means).reset_index().assign(survey="geometric mean")])

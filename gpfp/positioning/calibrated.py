@@ -221,7 +221,9 @@ def _log_probability(
                     misfit = np.maximum(squares[place] - gain * residuals[place], ZERO)
                     cost[place] = HALF * ((n + freedom) * log(ONE + misfit * (ONE / freedom)) + log(doubt))
                     threshold[place] = np.int32(np.minimum(np.maximum(level - gain, ZERO), top))
-                for place in across(last, first):  # apart, since a look-up would keep the loop above to one place at a time
+                for place in across(
+                    last, first
+                ):  # apart, since a look-up would keep the loop above to one place at a time
                     cost[place] += (n + count_shape) * log_expected[threshold[place], picked(every, places, place)]
             power = powers[scan]
             for place in across(last, first):

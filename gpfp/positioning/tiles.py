@@ -6,6 +6,7 @@ known to hold only cells that the estimator would drop anyway.
 
 import numpy as np
 
+from gpfp.core.kernels import ZERO, across, kernel
 from gpfp.positioning.estimators import Cloud
 from gpfp.positioning.heard import Heard
 from gpfp.positioning.likelihoods import Gaussian
@@ -32,23 +33,63 @@ class Tiles:
 
     def cloud(self, heard: Heard, depth: float) -> Cloud:
         """The scans' posteriors."""
-        slots = np.arange(heard.counts.max())[:, None]
-        entries, real = np.minimum(heard.starts[:-1] + slots, heard.starts[1:] - 1), slots < heard.counts
-        rows = self.likelihood.rows[0, heard.ap[entries]]  # [K, S]
-        readings = ((heard.rss[entries] - self.likelihood.bias) * self.unit).astype(np.float32)[:, :, None]
-
-        def squares(gaps: np.ndarray, real: np.ndarray) -> np.ndarray:
-            gaps[~real] = 0
-            return np.einsum("knc,knc->nc", gaps, gaps)
-
-        bound = squares(np.maximum(np.maximum(self.low[rows] - readings, readings - self.high[rows]), 0), real)
-        reached = (squares(self.first[rows] - readings, real) + self.cost[:, 0]).min(axis=1, keepdims=True)
-        scan, tile = np.nonzero(bound + self.least_cost <= reached + np.float32(depth))
-        gaps = self.mean.reshape(-1, SIDE**2).take(rows[:, scan] * len(self.cells) + tile, axis=0)
-        gaps -= readings[:, scan]
-        cost = squares(gaps, real[:, scan])
-        cost += self.cost[tile]
-        starts = np.searchsorted(scan, np.arange(len(heard) + 1)) * SIDE**2
-        cost -= np.minimum.reduceat(cost.ravel(), starts[:-1])[scan, None]
+        readings = ((heard.rss - self.likelihood.bias) * self.unit).astype(np.float32)
+        scans = heard.starts, self.likelihood.rows[0, heard.ap], readings
+        extremes = self.low, self.high, self.first, self.least_cost
+        scan, tile = _may_matter(*scans, *extremes, self.cost, np.float32(depth)).nonzero()
+        starts = scan.searchsorted(np.arange(len(heard) + 1))
+        cost = _costs(*scans, self.mean, self.cost, starts, tile.copy())
+        cost -= np.minimum.reduceat(cost.ravel(), starts[:-1] * SIDE**2)[scan, None]
         kept = np.flatnonzero(cost <= depth)
-        return Cloud(np.searchsorted(kept, starts), self.cells[tile].ravel()[kept], -cost.ravel()[kept])
+        return Cloud(kept.searchsorted(starts * SIDE**2), self.cells.take(tile, axis=0).take(kept), -cost.take(kept))
+
+
+@kernel
+def _may_matter(
+    starts: np.ndarray,
+    rows: np.ndarray,
+    readings: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    first: np.ndarray,
+    least_cost: np.ndarray,
+    cost: np.ndarray,
+    depth: np.float32,
+) -> np.ndarray:
+    """[S, tiles] whether a tile's bound is within `depth` of the best of all tiles' first cells."""
+    matters, of_first = np.empty((len(starts) - 1, len(cost)), np.bool_), cost[:, 0].copy()
+    for scan in range(len(matters)):
+        bound, reached = least_cost.copy(), of_first.copy()
+        for reading in range(starts[scan], starts[scan + 1]):
+            row, r = rows[reading], readings[reading]
+            for tile in across(len(cost)):
+                bound[tile] += np.square(np.maximum(np.maximum(low[row, tile] - r, r - high[row, tile]), ZERO))
+                reached[tile] += np.square(first[row, tile] - r)
+        limit = reached.min() + depth
+        for tile in across(len(cost)):
+            matters[scan, tile] = bound[tile] <= limit
+    return matters
+
+
+@kernel
+def _costs(
+    starts: np.ndarray,
+    rows: np.ndarray,
+    readings: np.ndarray,
+    mean: np.ndarray,
+    cost: np.ndarray,
+    tile_starts: np.ndarray,
+    tiles: np.ndarray,
+) -> np.ndarray:
+    """[tiles, cells of a tile] the negative log posterior, in each scan's own tiles."""
+    costs, size = np.empty((len(tiles), cost.shape[1]), np.float32), cost.shape[1]
+    for scan in range(len(starts) - 1):
+        for n in across(tile_starts[scan + 1], tile_starts[scan]):
+            tile = tiles[n]
+            for cell in across(size):
+                costs[n, cell] = cost[tile, cell]
+            for reading in range(starts[scan], starts[scan + 1]):
+                row, r = rows[reading], readings[reading]
+                for cell in across(size):
+                    costs[n, cell] += np.square(mean[row, tile, cell] - r)
+    return costs
