@@ -124,7 +124,7 @@ class DeepGP(SharedKernelModel):
         plain, (nugget, noise) = self.plain_regression(parameters), self.variances(parameters)
         floor = replace(plain.floor, points=parts.bent(plain.floor.points).numpy())
         design = Design(floor, parts.features(floor.points).numpy(), floor.mean - parameters["weak"])
-        of_average = design.factor(parts.noise) * noise / floor.count + parameters["drift"] / 2
+        of_average = design.factor(parts.noise) * noise / floor.count + parameters["drift"]
         return plain._replace(floor=floor, noise=nugget + of_average / design.factor(parts.signal))
 
     def predict(self, parameters: Parameters, xy: np.ndarray) -> Prediction:
