@@ -116,7 +116,8 @@ class Calibrated(Likelihood):
         floor, count = self.map.floors[floor_index], len(self.map.floors[floor_index].cells)
         if self.silence_counts:
             passing = (1 + np.tanh((LEVELS[::BIN_DB] - LEVELS[:, None]) / (2 * self.tuning.threshold_softness))) / 2
-            expected = passing @ summary(rates_by_level, self.map, floor_index)
+            # Not by BLAS, whose threads would spin on after it, and whose digits depend on their number.
+            expected = np.einsum("lb,bc->lc", passing, summary(rates_by_level, self.map, floor_index))
             self._log_expected[floor_index] = np.log(expected + np.float32(self.tuning.count_shape))
         else:
             self._log_expected[floor_index] = np.zeros((len(LEVELS), count), np.float32)

@@ -24,6 +24,7 @@ from gpfp.positioning.heard import Block, Heard
 from gpfp.positioning.likelihoods import Likelihood
 
 SIGNS = "one", "stray share", "log of the number of APs"
+NO_PEAK = np.finfo(np.float32).min
 SILENCE_DB = 5.0
 """A reading's strength counts from this far below a weak one."""
 
@@ -49,6 +50,8 @@ class ErrorBars:
             [diameter(floor.cells[floor.in_outskirts == 0]) + self.map.cell for floor in self.map.floors]
         )
         self._silence = float(self.map.weak - SILENCE_DB)
+        self._lost_spreads = self.tuning.lost_spread * self.sizes
+        self._limits = np.array([self.map.calibration.worst_misfit, self.tuning.most_stray, self.tuning.most_unknown])
         cautious = usual_weights(self.tuning) + np.log([self.tuning.caution, 1, 1])
         self.weights = np.array(self.map.calibration.radius_weights or cautious)
 
@@ -62,36 +65,29 @@ class ErrorBars:
 
     def look_around(self, evidence: Sequence[Block], fixes: Fixes) -> None:
         """Sets the fixes' `open_spread` and `outskirts_odds`, from log likelihoods that it overwrites."""
-        peak, sums = np.full(len(fixes.xy), np.finfo(np.float32).min, np.float32), np.zeros((3, len(fixes.xy)))
+        sums, results = np.zeros((4, len(fixes.xy))), (fixes.open_spread, fixes.outskirts_odds)
+        sums[3] = NO_PEAK
         for floor_index, scans, values in evidence:
-            values += self._open_prior(floor_index)[0]
-            peak[scans] = np.maximum(peak[scans], values.max(axis=1))
-        for floor_index, scans, values in evidence:
-            floor, offsets = self.map.floors[floor_index], self._open_prior(floor_index)[1]
-            ground = offsets, floor.in_outskirts, np.float32(self.map.cell**2 / 16)
-            _look_around(
-                values, scans, peak, fixes.xy - floor.cells[0], *ground, sums, fixes.open_spread, fixes.outskirts_odds
-            )
+            floor, (prior, offsets) = self.map.floors[floor_index], self._open_prior(floor_index)
+            values += prior
+            ground = floor.cells[0], offsets, floor.in_outskirts, float(self.map.cell)
+            _look_around(values, values.argmax(axis=1), scans, fixes.xy, *ground, sums, *results)
 
     def signs(self, heard: Heard, at_fix: AtFix) -> np.ndarray:
         """[S, SIGNS]"""
-        return np.array([np.ones(len(heard)), at_fix.stray, np.log(np.maximum(heard.counts, 1))]).T
+        return _signs(heard.starts, at_fix.stray)
 
     def radius(self, heard: Heard, fixes: Fixes, at_fix: AtFix) -> np.ndarray:
-        factor = np.exp(self.signs(heard, at_fix) @ self.weights)
-        return fixes.open_spread * factor * (1 + np.minimum(self._doubt(fixes), 1) ** 2)
+        return _radius(self.signs(heard, at_fix), self.weights, fixes.open_spread, self._doubt(fixes))
 
     def _doubt(self, fixes: Fixes) -> np.ndarray:
-        spread = fixes.open_spread / (self.tuning.lost_spread * self.sizes[fixes.floor_index])
-        return np.exp(fixes.outskirts_odds - self.map.calibration.outskirts_odds) * spread**2
+        usual = self._lost_spreads, float(self.map.calibration.outskirts_odds)
+        return _doubt(fixes.floor_index, fixes.open_spread, fixes.outskirts_odds, *usual)
 
     def doubts(self, known: Heard, unknown: Heard, fixes: Fixes, at_fix: AtFix) -> np.ndarray:
         """[S] each fix's status. A posterior cannot say that a scan fits nowhere: it sums to 1 all the same."""
         ours, others = (_strengths(part.starts, part.rss, self._silence) for part in (known, unknown))
-        calibration, tuning = self.map.calibration, self.tuning
-        poor = (at_fix.misfit > calibration.worst_misfit) | (at_fix.stray > tuning.most_stray)
-        poor |= others > tuning.most_unknown * (ours + others)
-        return np.where(poor, POOR_FIT, np.where(self._doubt(fixes) > 1, BEYOND, OK))
+        return _statuses(*at_fix, ours, others, self._doubt(fixes), self._limits)
 
     def at_fix(self, heard: Heard, fixes: Fixes) -> AtFix:
         expected, trust = self.at_places(heard, fixes.floor_index, fixes.cell), self.likelihood.trust.take(heard.ap)
@@ -101,10 +97,12 @@ class ErrorBars:
         """[3, E] the mean, detection rate and variance of each reading's AP, at a place for each scan."""
         values = self._elsewhere.repeat(len(heard.ap), axis=1)
         for floor_index in set(floor_indices.tolist()) - {-1}:
-            floor, rows = self.map.floors[floor_index], self.likelihood.rows[floor_index].take(heard.ap)
-            entries = ((floor_indices[heard.scan] == floor_index) & (rows < len(floor.aps))).nonzero()[0]
-            at = rows[entries].astype(np.intp), places[heard.scan[entries]]
-            values[:, entries] = floor.mean[at], floor.detection[at], floor.variance[at]
+            floor, known = self.map.floors[floor_index], self.likelihood.rows[floor_index]
+            entries, *at = _on_floor(
+                heard.starts, heard.ap, floor_indices == floor_index, places, known, len(floor.aps)
+            )
+            for row, of_floor in zip(values, (floor.mean, floor.detection, floor.variance), strict=False):
+                row[entries] = of_floor[*at]
         return values
 
     @cached_property
@@ -116,29 +114,89 @@ class ErrorBars:
 @kernel
 def _look_around(
     values: np.ndarray,
+    best: np.ndarray,
     scans: np.ndarray,
-    peaks: np.ndarray,
     xy: np.ndarray,
+    origin: np.ndarray,
     offsets: np.ndarray,
     in_outskirts: np.ndarray,
-    least_square: np.float32,
+    cell: float,
     sums: np.ndarray,
     spread: np.ndarray,
     odds: np.ndarray,
 ) -> None:
-    """Adds a floor to the scans' `sums` [3, S], and sets `spread` and `odds` from the floors so far."""
+    """Adds a floor to the scans' `sums` [4, S], and sets `spread` and `odds` from the floors so far."""
+    least_square = np.float32(cell**2 / 16)
     for number, scan in enumerate(scans):
-        inside, beyond, moment = sums[0, scan], sums[1, scan], sums[2, scan]
-        x, y, peak = np.float32(xy[scan, 0]), np.float32(xy[scan, 1]), peaks[scan]
+        # The sums are relative to the highest peak so far.
+        peak = np.float32(max(values[number, best[number]], sums[3, scan]))
+        factor = np.exp(sums[3, scan] - peak)
+        inside, beyond, moment = factor * sums[0, scan], factor * sums[1, scan], factor * sums[2, scan]
+        x, y = np.float32(xy[scan, 0] - origin[0]), np.float32(xy[scan, 1] - origin[1])
         for place in across(values.shape[1]):
             weight = exp(values[number, place] - peak)
             distance = np.sqrt(np.square(offsets[0, place] - x) + np.square(offsets[1, place] - y) + least_square)
             inside = added(inside, weight * (ONE - in_outskirts[place]))
             beyond = added(beyond, weight * in_outskirts[place])
             moment = added(moment, weight * distance)
-        sums[0, scan], sums[1, scan], sums[2, scan] = inside, beyond, moment
+        sums[0, scan], sums[1, scan], sums[2, scan], sums[3, scan] = inside, beyond, moment, peak
         spread[scan] = moment / (inside + beyond)
         odds[scan] = np.log((beyond + 1e-6 * inside) / (inside + 1e-6 * beyond))
+
+
+@kernel
+def _signs(starts: np.ndarray, stray: np.ndarray) -> np.ndarray:
+    signs = np.ones((len(stray), len(SIGNS)))
+    for scan in range(len(stray)):
+        signs[scan, 1], signs[scan, 2] = stray[scan], np.log(max(starts[scan + 1] - starts[scan], 1))
+    return signs
+
+
+@kernel
+def _radius(signs: np.ndarray, weights: np.ndarray, spread: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    radius = np.empty(len(spread))
+    for scan in range(len(radius)):
+        factor = 1 + np.minimum(doubt[scan], 1) ** 2
+        for sign in range(len(weights)):
+            factor *= np.exp(signs[scan, sign] * weights[sign])
+        radius[scan] = factor * spread[scan]
+    return radius
+
+
+@kernel
+def _doubt(
+    floor_index: np.ndarray, spread: np.ndarray, odds: np.ndarray, lost_spreads: np.ndarray, usual_odds: float
+) -> np.ndarray:
+    doubt = np.empty(len(spread))
+    for scan in range(len(doubt)):
+        doubt[scan] = np.exp(odds[scan] - usual_odds) * (spread[scan] / lost_spreads[floor_index[scan]]) ** 2
+    return doubt
+
+
+@kernel
+def _statuses(
+    misfit: np.ndarray, stray: np.ndarray, ours: np.ndarray, others: np.ndarray, doubt: np.ndarray, limits: np.ndarray
+) -> np.ndarray:
+    (worst_misfit, most_stray, most_unknown), statuses = limits, np.empty(len(doubt), np.intp)
+    for scan in range(len(doubt)):
+        unknown = others[scan] > most_unknown * (ours[scan] + others[scan])
+        poor = misfit[scan] > worst_misfit or stray[scan] > most_stray or unknown
+        statuses[scan] = POOR_FIT if poor else BEYOND if doubt[scan] > 1 else OK
+    return statuses
+
+
+@kernel
+def _on_floor(
+    starts: np.ndarray, ap: np.ndarray, here: np.ndarray, places: np.ndarray, rows: np.ndarray, row_count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Of the scans that are `here` [S], the readings whose APs the floor has; their rows; and their scans' places."""
+    found, count = np.empty((3, len(ap)), np.intp), 0
+    for scan in range(len(here)):
+        for reading in range(starts[scan], starts[scan + 1]):
+            if here[scan] and rows[ap[reading]] < row_count:
+                found[0, count], found[1, count], found[2, count] = reading, rows[ap[reading]], places[scan]
+                count += 1
+    return found[0, :count], found[1, :count], found[2, :count]
 
 
 @kernel

@@ -31,7 +31,7 @@ class Cloud(NamedTuple):
         """The cells whose log weights [S, C] are at least [S]."""
         kept, count = (values >= least[:, None]).ravel().nonzero()[0], values.shape[1]
         starts = kept.searchsorted(np.arange(0, values.size + 1, count))
-        return cls(starts, kept - kept // count * count, values.take(kept))
+        return cls(starts, kept if len(values) == 1 else kept - kept // count * count, values.take(kept))
 
 
 @kernel

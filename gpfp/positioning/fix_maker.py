@@ -24,14 +24,13 @@ class FixMaker:
 
     def from_blocks(self, blocks: Sequence[Block], count: int) -> Fixes:
         """Each scan's fix, on its most probable floor; for `map`, on the floor of its most probable cell."""
-        fixes, peaks = Fixes.empty(count), [block.values.max(axis=1) for block in blocks]
-        standing, best = np.full((3, count), -np.inf), np.full(count, -np.inf, np.float32)
-        for block, peak in zip(blocks, peaks, strict=True):
-            best[block.scans] = np.maximum(best[block.scans], peak)
+        fixes, standing, best = Fixes.empty(count), np.full((3, count), -np.inf), np.full(count, -np.inf)
+        peaks = [_peaks(values, values.argmax(axis=1), scans, best) for _, scans, values in blocks]
         for (floor_index, scans, values), peak in zip(blocks, peaks, strict=True):
-            if np.count_nonzero(near := peak > best[scans] - self.depth):
-                found = self._estimate(floor_index, Cloud.of(values, np.where(near, peak - self.depth, np.inf)))
-                score = peak.astype(float) if self.estimator == "map" else found[LOG_MASS]
+            least, any_near = _least_kept(peak, scans, best, self.depth)
+            if any_near:
+                found = self._estimate(floor_index, Cloud.of(values, least))
+                score = peak if self.estimator == "map" else found[LOG_MASS]
                 _keep_better(found, score, floor_index, scans, standing, *_columns(fixes))
         return self._in_free_space(fixes)
 
@@ -66,6 +65,26 @@ class FixMaker:
 
 def _columns(fixes: Fixes) -> tuple[np.ndarray, ...]:
     return fixes.xy, fixes.floor_index, fixes.cell, fixes.floor_probability, fixes.spread, fixes.radius
+
+
+@kernel
+def _peaks(values: np.ndarray, mode: np.ndarray, scans: np.ndarray, best: np.ndarray) -> np.ndarray:
+    """The scans' highest values on one floor. They also raise `best`, which is over all floors."""
+    peak = np.empty(len(scans))
+    for n, scan in enumerate(scans):
+        peak[n] = values[n, mode[n]]
+        best[scan] = max(best[scan], peak[n])
+    return peak
+
+
+@kernel
+def _least_kept(peak: np.ndarray, scans: np.ndarray, best: np.ndarray, depth: float) -> tuple[np.ndarray, bool]:
+    """For `Cloud.of`, and whether any cell is kept. None is of a scan that suits another floor far better."""
+    least, any_near = np.empty(len(scans), np.float32), False
+    for n, scan in enumerate(scans):
+        near = peak[n] > best[scan] - depth
+        least[n], any_near = peak[n] - depth if near else np.inf, any_near or near
+    return least, any_near
 
 
 @kernel

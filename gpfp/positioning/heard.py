@@ -108,13 +108,13 @@ class Matcher:
 
     def split_one(self, scan: OneScan) -> tuple[Heard, Heard]:
         """`split` for what `read_scan` gives."""
-        ap = np.array([self.numbers.get(key, -1) for key in scan.aps], int)
-        order, unknown = ap.argsort(kind="stable"), np.count_nonzero(ap < 0)
-        known, others = (
-            Heard(np.array([0, len(rows)]), ap[rows], scan.rss[rows], np.zeros(1, int))
-            for rows in (order[unknown:], order[:unknown])
+        ap = np.array(numbers := [self.numbers.get(key, -1) for key in scan.aps], int)
+        order, unknown = ap.argsort(kind="stable"), numbers.count(-1)
+        ap, rss, first = ap[order], scan.rss[order], np.zeros(1, int)
+        return (
+            Heard(np.array([0, len(ap) - unknown]), ap[unknown:], rss[unknown:], first),
+            Heard(np.array([0, unknown]), ap[:unknown], rss[:unknown], first),
         )
-        return known, others
 
     def check_shared(self, scans: Survey) -> None:
         if scans.aps and (self.columns(scans.aps) < 0).all():

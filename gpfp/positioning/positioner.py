@@ -30,7 +30,7 @@ from gpfp.positioning.priors import Prior, only, parse_prior
 from gpfp.positioning.silent_aps import mention_silent_aps
 from gpfp.positioning.tiles import FEWEST_CELLS, SCANS_AT_ONCE, Tiles
 from gpfp.readers import Source, read_scan, read_scans
-from gpfp.readers.one_scan import OneScan
+from gpfp.readers.one_scan import ONE_SCAN, OneScan
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -116,7 +116,7 @@ class Positioner:
         >>> gpfp.Positioner(radio_map).locate({"ap_1": -61, "ap_2": -74})["aps_used"]
         2
         """
-        if isinstance(scans, Mapping | pd.Series):
+        if isinstance(scans, ONE_SCAN):
             if reading:
                 raise InputError(f"one scan is read as the map's survey was, so it takes no {', '.join(reading)}")
             scan, known, unknown = self.read_one(scans)
@@ -319,7 +319,7 @@ def locate(
     """
     with opened_for_locating(radio_map) as opened:
         positioner = Positioner(opened, likelihood, estimator, priors, zones)
-        if isinstance(scans, Mapping | pd.Series):
+        if isinstance(scans, ONE_SCAN):
             with compiling(False):
                 return positioner.locate(scans, **reading)
         survey, known, unknown = positioner.read(scans, **reading)
