@@ -51,14 +51,15 @@ def fitted_map(data: Path, name: str, maps: Path) -> Path:
 
 def start_up(data: Path, names: list[str], maps: Path) -> pd.DataFrame:
     compileall.compile_dir(Path(gpfp.__file__).parent, quiet=1)  # as installing does, and did for pandas and xarray
-    seconds = {'python -c "import pandas, xarray"': command_time("-c", "import pandas, xarray", repeats=5)}
-    seconds["gpfp --help"] = command_time("-m", "gpfp", "--help", repeats=5)
+    rows = []
     for name in names:
         gpfp.write_survey(gpfp.read_survey(data / name / "test.csv.gz").take(slice(1)), scan := maps / "one.csv")
         command = "-m", "gpfp", "locate", fitted_map(data, name, maps), scan, "-o", maps / "fix.csv"
-        seconds[f"gpfp locate, {name}"] = command_time(*command, repeats=5)
-    table = pd.DataFrame({"command": seconds.keys(), "s": seconds.values()})
-    return table.assign(ratio=table["s"] / table["s"].iloc[0])
+        # The two take turns, so that a busy spell slows both.
+        rounds = [(command_time("-c", "import pandas, xarray"), command_time(*command)) for _ in range(3)]
+        bare, seconds = np.min(rounds, axis=0)
+        rows.append({"survey": name, "import pandas, xarray": bare, "gpfp locate": seconds, "ratio": seconds / bare})
+    return pd.DataFrame([*rows, {"gpfp --help": command_time("-m", "gpfp", "--help", repeats=5)}])
 
 
 def _contender(folder: Path, map_file: Path, name: str) -> dict[str, float]:
