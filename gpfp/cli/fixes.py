@@ -47,20 +47,25 @@ def add_positioning_options(parser: argparse.ArgumentParser) -> None:
 
 def locate(options: argparse.Namespace) -> None:
     """Position each scan on a map."""
+    from gpfp.core.radio_map import opened_for_locating
     from gpfp.positioning.positioner import locate
 
     _check(options, options.prior, options.zones)
     choices = options.likelihood, options.estimator, options.prior, options.zones
-    _write(locate(_map(options), options.scans, *choices, **reading_options(options)), options.out)
+    with opened_for_locating(options.map) as radio_map:
+        fixes = locate(_fit_for(options.out, radio_map), options.scans, *choices, **reading_options(options))
+    _write(fixes, options.out)
 
 
 def track(options: argparse.Namespace) -> None:
     """Position scans along each trajectory."""
+    from gpfp.core.radio_map import load
     from gpfp.tracking.walks import track
 
     _check(options, options.prior, options.odometry, options.zones)
     choices = options.live, options.speed, options.likelihood, options.estimator, options.prior, options.odometry
-    fixes = track(_map(options), options.scans, *choices, options.zones, **reading_options(options))
+    radio_map = _fit_for(options.out, load(options.map))
+    fixes = track(radio_map, options.scans, *choices, options.zones, **reading_options(options))
     _write(fixes, options.out, lines=True)
 
 
@@ -82,12 +87,10 @@ def _check(options: argparse.Namespace, priors: list[str], *more_inputs: str | N
     check(options.out, [options.map, options.scans, options.positions, *more_inputs, *masks])
 
 
-def _map(options: argparse.Namespace) -> "RadioMap":
-    from gpfp.core.radio_map import load
+def _fit_for(output: str, radio_map: "RadioMap") -> "RadioMap":
     from gpfp.readers.geojson import check_on_earth, is_geojson
 
-    radio_map = load(options.map)
-    if is_geojson(options.out):
+    if is_geojson(output):
         check_on_earth(radio_map.conventions.origin is not None)
     return radio_map
 
