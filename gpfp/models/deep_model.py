@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from gpfp.models.deep_parts import DeepParts, room_to_drift, with_twins
+from gpfp.models.deep_parts import DeepParts, with_twins
 from gpfp.models.fitted import Signal, VaryingNoiseModel
 
 
@@ -36,5 +36,5 @@ class FittedDeepGP(VaryingNoiseModel):
             field.at(features, mean - self.weak, tf.experimental.numpy)[0]
             for field in (self.parts.noise, self.parts.signal)
         )
-        room = room_to_drift(mean[0] - self.weak, tf.experimental.numpy)
+        room = self.parts.room_to_drift(mean[0] - self.weak, tf.experimental.numpy)
         return mean[0], of_signal * variances[0], of_signal * nugget + of_noise * noise + drift * room + gain

@@ -50,17 +50,17 @@ class DeepParts(NamedTuple):
             :, : self.noise.weights.shape[1]
         ]
 
+    def room_to_drift(self, level: Any, maths: Any = np) -> Any:
+        """The share of the drift that a reading has at this level above a weak one. Were it to fall, it would be
+        missed. With a constant noise, it has all of it everywhere."""
+        return maths.clip((level + 5) / 15, 1 / 3, 1) if self.noise.weights.shape[1] > 1 else 1.0
+
     def twin_tables(self) -> tuple[sparse.csr_array, sparse.csr_array]:
         """[A, A] each: the weight that an AP (row) gives to another's map, and that times their offset."""
         first, second, likeness, offset = self.twins
         shape = (len(self.noise.weights),) * 2
         weight, shifted = (sparse.csr_array((v * likeness**2, (first, second)), shape, np.float32) for v in (1, offset))
         return weight, shifted
-
-
-def room_to_drift(level: Any, maths: Any = np) -> Any:
-    """The share of the drift that a reading has at this level above a weak one. Were it to fall, it would be missed."""
-    return maths.clip((level + 5) / 15, 1 / 3, 1)
 
 
 def with_twins(mean: Any, variance: Any, weight: Any, shifted: Any, rows: slice = slice(None)) -> Any:

@@ -21,7 +21,7 @@ from gpfp.core.twins import find_twins
 from gpfp.models import dgp_format_1, hidden_layers
 from gpfp.models.base import Context, FloorReadings, Parameters, Prediction
 from gpfp.models.deep_model import FittedDeepGP
-from gpfp.models.deep_parts import DeepParts, room_to_drift, with_twins
+from gpfp.models.deep_parts import DeepParts, with_twins
 from gpfp.models.fitted import Signal
 from gpfp.models.inducing import Inducing
 from gpfp.models.posterior import Posterior, Regression
@@ -135,7 +135,9 @@ class DeepGP(SharedKernelModel):
         mean = with_twins(posterior.mean + self.prior_mean(parameters, xy), posterior.variance, *parts.twin_tables())
         features, level = parts.features(hidden).numpy().astype(np.float32), mean - np.float32(parameters["weak"])
         of_noise, of_signal = parts.noise.at(features, level), parts.signal.at(features, level)
-        noise_variance = of_signal * nugget + of_noise * noise + np.float32(parameters["drift"]) * room_to_drift(level)
+        noise_variance = (
+            of_signal * nugget + of_noise * noise + np.float32(parameters["drift"]) * parts.room_to_drift(level)
+        )
         return Prediction(mean, noise_variance, of_signal * posterior.variance)
 
     def as_gpflow(self, parameters: Parameters, row: int, gain_variance: float) -> FittedDeepGP:

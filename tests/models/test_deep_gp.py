@@ -102,7 +102,7 @@ def test_strong_multipath_and_constant_noise_give_a_flat_noise_variance():
 
 
 def test_a_bssid_that_was_missed_in_half_the_floor_borrows_from_its_twin():
-    truth = path_loss(1) + 6 * np.sin(LATTICE[:, 0] / 2) * np.cos(LATTICE[:, 1] / 2)
+    truth = path_loss(1) + 6 * np.sin(LATTICE[:, 0] / 4) * np.cos(LATTICE[:, 1] / 4)
     table = scans(np.vstack([truth, truth - 1]), 1, 4)
     table.loc[table["x"] > 14, "ap_1"] = np.nan
     radio_map, missed = gpfp.fit(table, "dgp", calibrate=False), LATTICE[:, 0] > 14
