@@ -69,7 +69,7 @@ def radius_weights(table: pd.DataFrame, usual_heard: float, tuning: FixTuning) -
     weight = 1 / table.groupby("kind")["kind"].transform("size")
     weight, signs = weight.to_numpy(float) / weight.sum(), table.filter(like="sign ").to_numpy()
     usual = usual_weights(tuning)
-    usual[0] += tuning.many_aps * np.log(max(usual_heard, 1) / USUAL_HEARD)
+    usual[0] += tuning.many_aps * np.log(max(usual_heard / USUAL_HEARD, 1))
     excess = np.log(table["error"] / table["open_spread"] + 1e-3).to_numpy() - signs @ usual
     centre = np.append(0, weight @ signs[:, 1:])
 

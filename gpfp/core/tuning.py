@@ -118,15 +118,15 @@ class FixTuning:
     radius_factor: float = 1.37
     """The usual radius90, over the spread under that prior."""
     many_aps: float = 0.25
-    """That factor grows as this power of how many APs the survey's scans hear, from 20. With many, what is left of the
-    error is the map's own, which held-out scans share."""
+    """That factor grows as this power of how many APs the survey's scans hear, beyond 20. With many, what is left of
+    the error is the map's own, which held-out scans share."""
     stray_weight: float = 0.57
     """The usual slope of its log against the share of the scan's strength in APs that are not heard at the fix."""
     shrinkage: float = 0.1
     """How strongly a survey's own factor and slopes are drawn towards those."""
     caution: float = 1.5
     """The radius on a map that has not been calibrated is this much wider than usual."""
-    lost_spread: float = 0.21
+    lost_spread: float = 0.2
     """A fix with high but usual odds of the outskirts is flagged if its spread is this share of the floor's size."""
     most_stray: float = 0.7
     """A scan fits nowhere if more than this share of its strength is in APs that are not heard at its fix."""
