@@ -26,8 +26,6 @@ class Trial(NamedTuple):
     """[scans] those of one group err together."""
     kind: str
     """The fold's."""
-    fold: Survey
-    """All of the fold, with each group as a trajectory."""
     groups: str
     """What the groups are."""
 
@@ -50,10 +48,8 @@ def held_out_trials(
         rows = every[sampled[every]]
         if len(rows := np.sort(rows[np.argsort(turn[rows])[:most]])):
             without = replace(radio_map, floors=tuple(maps[fold] for maps in fold_maps.values()))
-            whole = survey.take(every)
-            whole = replace(whole, scans=whole.scans.assign(trajectory=groups.number[every]))
             in_map = np.searchsorted(list(fold_maps), floor_index[rows])
-            trials.append(Trial(without, survey.take(rows), in_map, groups.number[rows], kind, whole, groups.kind))
+            trials.append(Trial(without, survey.take(rows), in_map, groups.number[rows], kind, groups.kind))
     return trials
 
 

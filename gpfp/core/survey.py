@@ -17,6 +17,11 @@ def floor_keys(labels: pd.DataFrame) -> pd.DataFrame:
     return labels.astype(str).replace(r"^(-?)0*(\d+?)(?:\.0*)?$", r"\1\2", regex=True)
 
 
+def floor_key(*names: object) -> tuple[str, ...]:
+    """`floor_keys` of one label's values."""
+    return tuple(floor_keys(pd.DataFrame([names])).iloc[0]) if names else ()
+
+
 @dataclass(frozen=True)
 class Conventions:
     """How a survey's file was understood. A map keeps this, so that later files are read the same way."""

@@ -7,13 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import shapely
 
 from gpfp.core.errors import InputError
 from gpfp.core.floor_plan import FloorPlan
 from gpfp.core.geometry import point_spacing
-from gpfp.core.survey import floor_keys
+from gpfp.core.survey import floor_key
 from gpfp.mapping.grid import cells_in
 
 log = logging.getLogger("gpfp")
@@ -22,13 +21,14 @@ log = logging.getLogger("gpfp")
 def plan_of_each_floor(
     plans: Mapping[tuple[str, ...], FloorPlan], labels: Sequence[dict[str, Any]], points: Sequence[np.ndarray]
 ) -> list[FloorPlan | None]:
-    def key(*names: object) -> tuple[str, ...]:
-        return tuple(floor_keys(pd.DataFrame([names])).iloc[0]) if names else ()
-
     if len(labels) == len(plans) == 1 and "floor" not in labels[0]:  # the floor's name only picks a level of the file
         plans = {(): next(iter(plans.values()))}
-    by_key = {key(*names): plan for names, plan in plans.items()}
-    keys = [(key(*label.values()), key(label.get("floor")), ()) for label in labels] if plans else [()] * len(labels)
+    by_key = {floor_key(*names): plan for names, plan in plans.items()}
+    keys = (
+        [(floor_key(*label.values()), floor_key(label.get("floor")), ()) for label in labels]
+        if plans
+        else [()] * len(labels)
+    )
     found = [next((by_key[name] for name in own if name in by_key), None) for own in keys]
     unknown = by_key.keys() - {name for own in keys for name in own}
     # A file may have more levels than were surveyed.

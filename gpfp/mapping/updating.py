@@ -16,7 +16,7 @@ from gpfp.core.kept_survey import kept
 from gpfp.core.outputs import PathLike
 from gpfp.core.radio_map import RadioMap, as_map
 from gpfp.core.repeats import added_again
-from gpfp.core.survey import FLOOR_COLUMNS, Survey, floor_keys
+from gpfp.core.survey import FLOOR_COLUMNS, Survey, floor_key
 from gpfp.mapping import stages
 from gpfp.mapping.fitting import calibrated_map, summary
 from gpfp.mapping.history import follow, joined, read_each
@@ -96,7 +96,7 @@ def _labels(survey: Survey) -> list[dict[str, Any]]:
 
 
 def _key(label: dict[str, Any]) -> tuple[str, ...]:
-    return tuple(floor_keys(pd.DataFrame([label])).iloc[0]) if label else ()
+    return floor_key(*label.values())
 
 
 def _as_visits(radio_map: RadioMap, survey: Survey, scans: Survey) -> list[Survey]:

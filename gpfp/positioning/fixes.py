@@ -28,8 +28,6 @@ class Fixes:
     spread: np.ndarray
     """The posterior's mean distance from the fix."""
     radius: np.ndarray
-    at_point: np.ndarray
-    """The probability that the scan was taken right at a survey point."""
     open_spread: np.ndarray
     """The spread under the open prior; see `error_bars`."""
     outskirts_odds: np.ndarray
@@ -37,10 +35,10 @@ class Fixes:
 
     @classmethod
     def empty(cls, count: int) -> Self:
-        numbers, indices = np.empty((8, count)), np.empty((2, count), int)
+        numbers, indices = np.empty((7, count)), np.empty((2, count), int)
         numbers.fill(np.nan)
         indices.fill(-1)
-        return cls(numbers[6:].reshape(count, 2), indices[0], indices[1], *map(numbers.__getitem__, range(6)))
+        return cls(numbers[5:].reshape(count, 2), indices[0], indices[1], *map(numbers.__getitem__, range(5)))
 
     def put(self, rows: np.ndarray, part: "Fixes") -> None:
         for field in fields(self):
