@@ -34,7 +34,7 @@ class Simulation:
         with tempfile.TemporaryDirectory() as drafts:
             paths = {draft: Path(folder) / draft.name for draft in self._write(Path(drafts))}
             for draft, path in paths.items():
-                if not overwrite and path.exists() and path.read_bytes() != draft.read_bytes():
+                if not overwrite and path.exists() and not _holds_the_same(path, draft):
                     raise InputError(f"{path} exists and holds something else; choose another folder, or --overwrite")
             for draft, path in paths.items():
                 with whole_file(path) as scratch:
@@ -53,6 +53,15 @@ class Simulation:
             table = pd.DataFrame(np.where(floor.detection > 0, values, np.nan).T, columns=list(self.true_map.aps))
             write_table(pd.concat([pd.DataFrame(floor.cells, columns=["x", "y"]), table], axis=1), path)
         return paths
+
+
+def _holds_the_same(path: Path, draft: Path) -> bool:
+    if draft.suffix != ".nc":
+        return path.read_bytes() == draft.read_bytes()
+    try:  # HDF5 writes the time into a file, so equal maps need not have equal bytes
+        return RadioMap.load(path).to_xarray().identical(RadioMap.load(draft).to_xarray())
+    except InputError:
+        return False
 
 
 def true_map(

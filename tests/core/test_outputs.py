@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pandas as pd
@@ -66,12 +67,17 @@ def test_sigterm_leaves_nothing_behind(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_simulate_spares_a_users_files(tmp_path, capsys):
+def test_simulate_spares_a_users_files(one_floor_map, tmp_path, capsys):
     command = ["simulate", "chessboard", "--out", str(tmp_path)]
     (tmp_path / "train.csv").write_text("mine")
     assert main(command) == 1 and "--overwrite" in capsys.readouterr().err
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
-    assert main([*command, "--overwrite"]) == main(command) == 0
+    assert main([*command, "--overwrite"]) == 0
+    time.sleep(1.1)  # a map's file has the second in which it was written
+    assert main(command) == 0
+    for other in (one_floor_map.save, lambda path: path.write_text("mine")):
+        other(tmp_path / "true_map.nc")
+        assert main(command) == 1 and "true_map.nc exists" in capsys.readouterr().err
 
 
 def test_any_flipped_bit_of_a_map_is_found(one_floor_map, tmp_path):
