@@ -66,7 +66,7 @@ def tune_neighbours(table: Table, cities: Cities, coarsen: int, scans: int) -> d
 
 
 def train_network(table: Table, cities: Cities, coarsen: int, steps: int) -> partial:
-    import locunet  # TensorFlow is slow to load, and --steps 0 needs none
+    from experiments.priors_paper import locunet  # TensorFlow is slow to load, and --steps 0 needs none
 
     training = [cities.load(number, table.scenario).coarsened(coarsen) for number in cities.split()[0]]
     name = f"locunet-{table.scenario}-{table.assignment}-{cities.training_digest()}-{coarsen}m-{steps}.npz"
