@@ -48,8 +48,8 @@ def shift(
     What is not accepted turns into the mode's mirror image, which must have the opposite hops. Without one, at -1,
     it is lost: no such move can have been made.
     """
-    count = near.shape[1]
-    own, other = np.zeros(count + 1, np.float32), np.zeros(count + 1, np.float32)
+    work = np.zeros((3, near.shape[1]), np.float32)
+    own, other, nothing = work[0], work[1], work[2]
     for mode in range(len(hops)):
         mirror = mirrors[mode]
         if hops[mode] == 0 or (mirror >= 0 and hops[mode] < 0):
@@ -58,42 +58,40 @@ def shift(
         repeats = int(np.ceil(abs(hops[mode])))
         chance = np.float32(abs(hops[mode]) / repeats)
         for _ in range(repeats):
-            for node in range(count):
-                own[node], other[node] = ratios[mode, node], ratios[mirror, node] * (mirror >= 0)
-            _hop(ratios[mode], own, other, chance, near[behind], accepted[behind])
+            _change(own, ratios[mode], ratios[mirror] if mirror >= 0 else nothing, near[behind], accepted[behind])
             if mirror >= 0:
-                _hop(ratios[mirror], other, own, chance, near[ahead], accepted[ahead])
+                _change(other, ratios[mirror], ratios[mode], near[ahead], accepted[ahead])
+                _add(ratios[mirror], chance, other)
+            _add(ratios[mode], chance, own)
 
 
 @compiled
-def _hop(
-    after: np.ndarray,
-    own: np.ndarray,
-    mirrored: np.ndarray,
-    chance: np.float32,
-    behind: np.ndarray,
-    accepted: np.ndarray,
-) -> None:
+def _change(change: np.ndarray, own: np.ndarray, refused: np.ndarray, behind: np.ndarray, accepted: np.ndarray) -> None:
+    """What one whole hop would add to a mode's ratios. Where it is not accepted, those of `refused` arrive."""
+    for node in range(len(behind)):  # apart, since a look-up would keep the loop below to one node at a time
+        change[node] = own[behind[node]]
     for node in range(len(behind)):
-        arriving = mirrored[node] + accepted[node] * (own[behind[node]] - mirrored[node])
-        after[node] = own[node] + chance * (arriving - own[node])
+        change[node] = refused[node] - own[node] + accepted[node] * (change[node] - refused[node])
+
+
+@compiled
+def _add(total: np.ndarray, factor: np.float32, values: np.ndarray) -> None:
+    for node in range(len(values)):
+        total[node] += factor * values[node]
 
 
 @compiled
 def diffuse(ratios: np.ndarray, variances: np.ndarray, near: np.ndarray, accepted: np.ndarray, way: int) -> None:
     """Spreads each mode to both sides along a `way`, by its variance in hops squared."""
-    count = near.shape[1]
-    own = np.zeros(count + 1, np.float32)
+    one, other = np.empty(near.shape[1], np.float32), np.empty(near.shape[1], np.float32)
     for mode in range(len(variances)):
         repeats = int(np.ceil(1.5 * variances[mode]))  # a third stays put, or every other node would be left empty
         for _ in range(repeats):
-            chance = np.float32(variances[mode] / repeats / 2)
-            for node in range(count):
-                own[node] = ratios[mode, node]
-            for node in range(count):
-                flow = accepted[way, node] * (own[near[way, node]] - own[node])
-                flow += accepted[way + 1, node] * (own[near[way + 1, node]] - own[node])
-                ratios[mode, node] = own[node] + chance * flow
+            own, chance = ratios[mode], np.float32(variances[mode] / repeats / 2)
+            _change(one, own, own, near[way], accepted[way])
+            _change(other, own, own, near[way + 1], accepted[way + 1])
+            _add(own, chance, one)
+            _add(own, chance, other)
 
 
 @compiled
@@ -108,12 +106,25 @@ def rescaled(ratios: np.ndarray, columns: np.ndarray, rest: float, factors: np.n
 
 
 @compiled
-def mixed(matrix: np.ndarray, ratios: np.ndarray) -> np.ndarray:
-    """matrix @ ratios. BLAS would wake its threads for so little, and they would then spin beside a service's own."""
-    result = np.zeros((len(matrix), ratios.shape[1]), np.float32)
-    for row in range(len(matrix)):
-        for mode in range(len(ratios)):
-            weight = matrix[row, mode]
-            for node in range(ratios.shape[1]):
-                result[row, node] += weight * ratios[mode, node]
+def turned(turn: np.ndarray, ratios: np.ndarray, headings: int) -> np.ndarray:
+    """turn @ ratios, for modes that come in speeds of so many `headings`.
+
+    A walker who turns takes any heading alike. So a mode keeps a share of its own ratio, and gets the rest from each
+    speed's sum, which is a tenth of the work of the whole product.
+    """
+    speeds, count = len(turn) // headings, ratios.shape[1]
+    sums, result = np.zeros((speeds, count), np.float32), np.empty(ratios.shape, np.float32)
+    for mode in range(len(turn)):
+        total = sums[mode // headings]
+        for node in range(count):
+            total[node] += ratios[mode, node]
+    for first in range(0, len(turn), headings):
+        arriving, kept = np.zeros(count, np.float32), max(turn[first, first] - turn[first, first + 1], np.float32(0))
+        for speed in range(speeds):
+            weight = turn[first, speed * headings + 1]
+            for node in range(count):
+                arriving[node] += weight * sums[speed, node]
+        for mode in range(first, first + headings):
+            for node in range(count):
+                result[mode, node] = kept * ratios[mode, node] + arriving[node]
     return result

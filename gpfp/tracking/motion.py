@@ -101,7 +101,7 @@ class Motion:
         flows += np.outer(prior, prior) / tuning.seconds_to_change
         self._roots = np.sqrt(prior)
         self._rates = np.linalg.eigh((flows - np.diag(flows.sum(axis=1))) / np.outer(self._roots, self._roots))
-        self._mixed = hops.mixed if odometry is None else np.matmul  # the odometry has seven times the modes
+        self._turned = np.matmul if odometry is not None else lambda turn, ratios: hops.turned(turn, ratios, count)
         self.turn = lru_cache(maxsize=64)(self._turn)
 
     def _turn(self, seconds: float) -> np.ndarray:
@@ -123,7 +123,8 @@ class Motion:
         return self.mode_prior * (np.einsum("mn,n->m", belief.ratios, prior) + belief.rest)
 
     def marginal(self, ratios: np.ndarray) -> np.ndarray:
-        """[nodes] the ratios of all modes together. Like `modes`, it keeps clear of BLAS; see `hops.mixed`."""
+        """[nodes] the ratios of all modes together."""
+        # BLAS would wake its threads for so little, and they would then spin beside a service's own.
         return np.einsum("m,mn->n", self.mode_prior.astype(ratios.dtype, copy=False), ratios)
 
     def move(self, belief: Belief, interval: Interval, jump: float) -> tuple[Belief, float]:
@@ -151,7 +152,7 @@ class Motion:
         turn, forwards = self.turn(float(f"{seconds / legs:.2g}")), interval.seconds >= 0
         stairs = np.full(len(modes), -math.expm1(-seconds / legs / self.tuning.seconds_to_change) / 2)
         for _ in range(legs):
-            ratios = self._mixed(turn, ratios) if forwards else ratios
+            ratios = self._turned(turn, ratios) if forwards else ratios
             for way in (EAST, NORTH, UP)[:: 1 if forwards else -1]:
                 if way != UP:
                     hops.shift(ratios, lengths[way // 2], self.mirrors[way // 2], near, accepted, way)
@@ -159,7 +160,7 @@ class Motion:
                         hops.diffuse(ratios, np.minimum(variances[way // 2], MOST_HOPS) / legs, near, accepted, way)
                 elif len(self.lattice.starts) > 2:
                     hops.diffuse(ratios, stairs, near, accepted, UP)
-            ratios = ratios if forwards else self._mixed(turn, ratios)
+            ratios = ratios if forwards else self._turned(turn, ratios)
         return Belief(nodes, ratios[:, :-1], 1 - stay * (1 - belief.rest)), metres
 
     def blurred(self, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
