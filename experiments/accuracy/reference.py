@@ -28,16 +28,11 @@ class Reference(NamedTuple):
 
 def tuned_knn(train: Survey, test: Survey) -> Reference:
     """The best of 144 settings: four metrics, nine k, with and without weights, and with and without a floor vote."""
-    heard, labels, candidates = Matcher(train.aps).split(test)[0].each(), floor_keys(train.floors()[1]), []
+    heard, labels, candidates = Matcher(train.aps).split(test)[0], floor_keys(train.floors()[1]), []
     true_floor = floor_keys(test.scans[list(labels)]).to_numpy()
     for metric in METRICS:
-        prints, most = Fingerprints(train, metric, None), min(max(NEIGHBOUR_COUNTS), len(train))
-        nearest, distance = np.zeros((len(test), most), int), np.zeros((len(test), most))
-        for row, scan in enumerate(heard):
-            to_all = prints.distances(*scan)
-            close = np.flatnonzero(to_all <= np.partition(to_all, most - 1)[most - 1])
-            nearest[row] = close[np.argsort(to_all[close], kind="stable")[:most]]
-            distance[row] = to_all[nearest[row]]
+        prints = Fingerprints(train, metric, None)
+        nearest, distance = prints.nearest(heard, max(NEIGHBOUR_COUNTS))
         for k, weighted, one_floor in product(NEIGHBOUR_COUNTS, (False, True), (False, True)):
             floors, weight = prints.floor_index[nearest[:, :k]], (distance[:, :k] + 1e-9) ** -float(weighted)
             floor = np.array([np.bincount(*pair).argmax() for pair in zip(floors, weight, strict=True)])

@@ -20,6 +20,7 @@ from gpfp.readers import Source, read_scans, read_survey
 
 MOST_VALUES = 1_000_000_000
 """Fingerprints times APs."""
+SCANS_A_CHUNK = 50
 # The reading options that only the survey needs.
 POSITION_OPTIONS = {"positions", *(f"{n}_column" for n in ("x", "y", "latitude", "longitude", "floor", "building"))}
 
@@ -81,23 +82,34 @@ class Fingerprints:
         manhattan = np.maximum(both - 2 * np.minimum(rows, scan[:, None], out=rows).sum(axis=0), 0)
         return manhattan if self.metric == "manhattan" else manhattan / (both + 1e-12)
 
+    def nearest(self, heard: Heard, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """[scans, k] rows and distances, from the nearest. Of equally near ones, the first row comes first."""
+        k = min(k, len(self.xy))
+        rows, distances = np.empty((len(heard), k), int), np.empty((len(heard), k))
+        for number, scan in enumerate(heard.each()):
+            distance = self.distances(*scan)
+            near = (distance <= np.partition(distance, k - 1)[k - 1]).nonzero()[0]
+            rows[number] = near = near[distance[near].argsort(kind="stable")[:k]]
+            distances[number] = distance[near]
+        return rows, distances
+
+    def voted(self, rows: np.ndarray, distances: np.ndarray, weighted: bool = True) -> Fixes:
+        """From `nearest`: the mean of the neighbours on the floor that they vote for."""
+        weights = 1 / (distances + 1e-9) if weighted else np.ones(rows.shape)
+        floors, fixes = self.floor_index[rows], Fixes.empty(len(rows))
+        votes = np.zeros((len(rows), floors.max(initial=0) + 1))
+        np.add.at(votes, (np.arange(len(rows))[:, None], floors), weights / weights.sum(axis=1, keepdims=True))
+        fixes.floor_index[:], fixes.floor_probability[:] = votes.argmax(axis=1), votes.max(axis=1)
+        weights *= floors == fixes.floor_index[:, None]
+        fixes.xy[:] = np.einsum("sk,skd->sd", weights, self.xy[rows]) / weights.sum(axis=1, keepdims=True)
+        return fixes
+
     def fixes(self, heard: Heard, k: int, weighted: bool) -> Fixes:
-        fixes, scans, k = Fixes.empty(len(heard)), heard.each(), min(k, len(self.xy))
-
-        def place(rows: np.ndarray) -> None:
-            for row in rows:
-                distance = self.distances(*scans[row])
-                near = np.flatnonzero(distance <= np.partition(distance, k - 1)[k - 1])
-                near = near[np.argsort(distance[near], kind="stable")[:k]]
-                weight = 1 / (distance[near].astype(float) + 1e-9) if weighted else np.ones(k)
-                votes = np.bincount(self.floor_index[near], weight / weight.sum())
-                fixes.floor_index[row], fixes.floor_probability[row] = votes.argmax(), votes.max()
-                weight = weight * (self.floor_index[near] == votes.argmax())
-                fixes.xy[row] = weight @ self.xy[near] / weight.sum()
-
-        rows = np.flatnonzero(heard.counts)
-        chunks = np.array_split(rows, len(rows) // 50 + 1)
-        list(with_progress(in_threads(place, chunks), "Locating", len(chunks)))
+        fixes, rows = Fixes.empty(len(heard)), np.flatnonzero(heard.counts)
+        chunks = [rows[start : start + SCANS_A_CHUNK] for start in range(0, len(rows), SCANS_A_CHUNK)]
+        parts = in_threads(lambda chunk: self.voted(*self.nearest(heard.take(chunk), k), weighted), chunks)
+        for chunk, part in zip(chunks, with_progress(parts, "Locating", len(chunks)), strict=True):
+            fixes.put(chunk, part)
         return fixes
 
 

@@ -14,7 +14,6 @@ from gpfp.analysis.comparison import Outcome
 from gpfp.analysis.controls import controls_of, pair_of
 from gpfp.analysis.evidence import judged, recommended
 from gpfp.analysis.figures import figures
-from gpfp.analysis.knn_tuning import _nearest, _voted
 from gpfp.analysis.reliability import CLAIMS, coverage, spread_table, with_variance
 from gpfp.analysis.verdict import verdict
 from gpfp.cli import main
@@ -63,10 +62,10 @@ def test_a_shares_interval_is_the_binomials_for_lone_scans_and_holds_beside_a_pa
 def test_knn_is_tuned_on_the_fixes_that_it_gives(building):
     survey, scans = (gpfp.read_survey(building(60, seed=seed, floors=2)) for seed in (0, 1))
     fingerprints = Fingerprints(survey, "sorensen", None)
-    rows, weights = _nearest(fingerprints, Matcher(survey.aps).split(scans)[0])
+    rows, distances = fingerprints.nearest(Matcher(survey.aps).split(scans)[0], 51)
     for k in (1, 21):
         expected = gpfp.knn(survey, scans, k, "sorensen")[["x", "y"]]
-        np.testing.assert_allclose(_voted(fingerprints, rows[:, :k], weights[:, :k]), expected, atol=1e-3)
+        np.testing.assert_allclose(fingerprints.voted(rows[:, :k], distances[:, :k]).xy, expected, atol=1e-3)
 
 
 def test_the_true_map_is_calibrated_and_one_that_is_too_sure_is_not(board):
