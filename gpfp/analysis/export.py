@@ -19,7 +19,7 @@ from gpfp.core.floor_map import MAPS, FloorMap
 from gpfp.core.geometry import without_strays
 from gpfp.core.outputs import PathLike, check_output, check_table_output, whole_file, write_table
 from gpfp.core.radio_map import NO_CELL, RadioMap, as_map
-from gpfp.core.survey import Conventions, floor_keys
+from gpfp.core.survey import Conventions, floor_key, floor_keys
 from gpfp.positioning.heard import Matcher
 from gpfp.readers.geojson import check_on_earth, is_geojson, write_geojson
 from gpfp.readers.names import some
@@ -120,7 +120,7 @@ def _on(table: pd.DataFrame, radio_map: RadioMap, floor: object, building: objec
     kept = np.ones(len(table), bool)
     for name, value in (("floor", floor), ("building", building)):
         if value is not None and name in table:
-            key = floor_keys(pd.DataFrame({name: [value]}))[name][0]
+            key = floor_key(value)[0]
             if key not in (known := floor_keys(radio_map.floor_labels)[name].unique()):
                 raise InputError(f"the map has no {name} {value}; it has {some([*known], 20)}")
             kept &= (floor_keys(table[[name]])[name] == key).to_numpy()

@@ -45,8 +45,10 @@ def grouped_readings(survey: Survey) -> Grouped:
     # A stop has no more say than the usual place: its scans share their multipath, and would look quiet.
     readings = _readings(survey, scans[scans.groupby("group").cumcount() < sizes.median()])
     columns, series = readings[["x", "y", "value"]].to_numpy(float), readings.groupby(["floor_index", "ap"]).indices
-    parts = [(*key, *pair) for key, rows in series.items() for pair in _paired(columns[rows]).tolist()]
-    values = pd.DataFrame(parts, columns=["floor_index", "ap", "group", "x", "y", "value"], dtype=float)
+    parts = [np.insert(_paired(columns[rows]), [0, 0], key, axis=1) for key, rows in series.items()]
+    values = pd.DataFrame(
+        np.vstack([np.zeros((0, 6)), *parts]), columns=["floor_index", "ap", "group", "x", "y", "value"]
+    )
     return Grouped(values.astype(dict.fromkeys(["floor_index", "ap", "group"], int)), at_points)
 
 
@@ -135,8 +137,8 @@ def _nearest_pairs(xy: np.ndarray) -> np.ndarray:
     distance, second = _nearest(xy, xy)
     first = np.broadcast_to(np.arange(len(xy))[:, None], second.shape)
     first, second, distance = (part[(first < second) & (distance < np.inf)] for part in (first, second, distance))
-    free, pairs = [True] * len(xy), []
-    for one, other in np.column_stack([first, second])[np.lexsort([second, first, distance])].tolist():
+    free, pairs, order = [True] * len(xy), [], np.lexsort([first * len(xy) + second, distance])
+    for one, other in zip(first[order].tolist(), second[order].tolist(), strict=True):
         if free[one] and free[other]:
             free[one] = free[other] = False
             pairs.append((one, other))

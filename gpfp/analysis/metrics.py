@@ -38,8 +38,8 @@ def fix_errors(fixes: Source, truth: Source, **reading: Any) -> pd.DataFrame:
     if "radius90" in found and found["radius90"].notna().any():
         table["radius90"] = found["radius90"]
     if labels := [name for name in FLOOR_COLUMNS if name in found and name in true]:
-        table["right_floor"] = (floor_keys(found[labels]) == floor_keys(true[labels])).all(axis=1)
         wrong = floor_keys(found[labels]) != floor_keys(true[labels])
+        table["right_floor"] = ~wrong.any(axis=1)
         if "floor" in labels:  # floors that have names and not numbers are one apart
             apart = pd.to_numeric(found["floor"], errors="coerce") - pd.to_numeric(true["floor"], errors="coerce")
             table["floors_off"] = apart.astype(float).abs().fillna(1.0) * wrong["floor"]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from gpfp.analysis.metrics import reading_scores
 from gpfp.core.errors import InputError
@@ -19,6 +20,8 @@ from gpfp.readers import Source, read_survey
 
 CLAIMS = np.linspace(0, 1, 21).round(2)
 MOST_POSTERIORS = 1500
+TIE = 5e-7
+"""Distances that differ by fewer metres are equal."""
 SPREAD_BINS, READINGS_A_BIN = 12, 30
 
 
@@ -112,11 +115,11 @@ def posterior_scores(
 
     def score(chunk: np.ndarray) -> np.ndarray:
         weights = positioner.on_cells(positioner.log_posterior(heard.take(chunk)), len(chunk))
-        scan, cell = np.nonzero(weights > 1e-9)
-        to_truth = np.hypot(*(cells[true_cell[chunk]] - found[chunk]).T)
-        beyond = (np.hypot(*(cells[cell] - found[chunk][scan]).T) - to_truth[scan]).round(6)
+        distance = cdist(found[chunk], cells)
+        to_truth = distance[np.arange(len(chunk)), true_cell[chunk], None]
         # Cells at just the truth's distance count by a random share, or a coarse grid would bend the curve.
-        nearer = np.bincount(scan, weights[scan, cell] * ((beyond < 0) + luck[chunk][scan] * (beyond == 0)), len(chunk))
+        below, up_to = (np.einsum("sc,sc->s", weights, distance < to_truth + tie) for tie in (-TIE, TIE))
+        nearer = below + luck[chunk] * (up_to - below)
         density = (weights[np.arange(len(chunk)), true_cell[chunk]] + 1e-300) / radio_map.cell**2
         return np.column_stack([nearer, np.log(density)])
 

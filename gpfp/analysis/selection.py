@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gpfp.core.errors import InputError
-from gpfp.core.survey import Survey, floor_keys
+from gpfp.core.survey import Survey, floor_key, floor_keys
 from gpfp.readers.names import some
 
 PAUSE_SECONDS = 120
@@ -24,7 +24,7 @@ def on_floor(survey: Survey, floor: object = None, building: object = None) -> S
         raise InputError(f"the scans have no {missing[0]} column")
     if not given:
         return survey
-    kept = (floor_keys(survey.scans[list(given)]) == floor_keys(pd.DataFrame([given])).iloc[0]).all(axis=1)
+    kept = (floor_keys(survey.scans[list(given)]) == floor_key(*given.values())).all(axis=1)
     if not kept.any():
         asked = ", ".join(f"{key} {value}" for key, value in given.items())
         raise InputError(f"the scans have no {asked}; they have {'; '.join(floor_names(survey)[:20])}")
