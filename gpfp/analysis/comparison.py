@@ -4,9 +4,9 @@ import logging
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,7 +18,8 @@ from gpfp.analysis.knn_tuning import KnnSetting, tune_knn
 from gpfp.analysis.levene import tested
 from gpfp.analysis.levene_groups import Grouped, grouped_readings
 from gpfp.analysis.metrics import figures_of, fix_errors
-from gpfp.analysis.reliability import as_read, posterior_scores, score_readings, with_variance
+from gpfp.analysis.reliability import as_read, with_variance
+from gpfp.analysis.scoring import RULES, Scorer, Tables, logging_only, side_by_side
 from gpfp.analysis.trials import check_test, cross_validation, tracked_rows, well_surveyed
 from gpfp.calibration.holdout import POINTS, Groups, scan_groups
 from gpfp.core.choices import check_count
@@ -27,10 +28,8 @@ from gpfp.core.radio_map import RadioMap
 from gpfp.core.survey import FLOOR_COLUMNS, Survey
 from gpfp.mapping.fitting import fit
 from gpfp.positioning.knn import knn
-from gpfp.positioning.positioner import Positioner
 from gpfp.readers import Source, read_survey
 from gpfp.readers.floor_plans import Plans, read_plans
-from gpfp.tracking.walks import track
 
 if TYPE_CHECKING:
     from gpfp.models.base import Model
@@ -39,8 +38,6 @@ log = logging.getLogger("gpfp")
 
 COMPARED = ("gp", "dgp", "hgp")
 FLAT, KNN = "flat", "kNN"
-RULES = {"default": ("calibrated", "median"), "paper": ("gaussian", "map")}
-"""The likelihood and estimator of `gpfp locate`, and of the DGP paper's equation 4."""
 MOST_POSTERIORS = 400
 """Enough for a curve of calibration."""
 
@@ -144,20 +141,18 @@ def compare(
     maps = fitter.maps(survey, named)
     # A fold's maps get the cells of the whole survey's, which they stand for.
     fitter.choices["cell"] = next(iter(maps.values())).cell
-    log.info("Tuning kNN on the training scans...")
-    setting, source, parts, unscored = tune_knn(survey, seed), flat_source(maps), [], 0
+    setting, source, parts, unscored = cache(partial(tune_knn, survey, seed)), flat_source(maps), [], 0
+
+    def by_knn(training: Survey, held: Survey) -> pd.DataFrame:
+        return knn(training, held, *setting())
+
     for number, (training, held) in enumerate(trials, 1):
         fold = f" without fold {number} of {len(trials)}" if test is None else ""
         fitted = fitter.maps(training, named, fold) if test is None else maps
-        part = _scores(fitted, source, held, MOST_POSTERIORS // len(trials), seed)
-        part["default", KNN] = part["paper", KNN] = knn(training, held, *setting)
-        for name, model in controls_of(pair, named).items():
-            control = fitter.maps(training, {name: model}, fold, calibrate=False)[name]
-            part["controls", name] = score_readings(control, held)
-        if groups.kind != POINTS:
-            log.info("Tracking...")
-            rows = tracked_rows(held, fitted[source], len(trials), seed)
-            part |= {("track", name): track(each, held.take(rows)).assign(scan=rows) for name, each in fitted.items()}
+        matched = fitter.maps(training, controls_of(pair, named), fold, calibrate=False)
+        tracked = None if groups.kind == POINTS else tracked_rows(held, fitted[source], len(trials), seed)
+        scorer = Scorer(held, seed, MOST_POSTERIORS // len(trials))
+        part = _scores(fitted, matched, source, scorer, tracked, partial(by_knn, training, held))
         scored = well_surveyed(part["readings", FLAT], fitted[source], training, held)
         parts.append(part | {key: table[scored] for key, table in part.items() if key[0] in ("readings", "controls")})
         unscored += int((~scored).sum())
@@ -178,7 +173,7 @@ def compare(
         groups=groups,
         maps=maps,
         fit_seconds=dict(fitter.seconds),
-        knn_setting=setting,
+        knn_setting=setting(),
         levene=tested(survey, grouped := grouped_readings(survey)),
         levene_groups=grouped,
         seed=seed,
@@ -208,46 +203,42 @@ class _Fitter(NamedTuple):
         for name, model in models.items():
             log.info("Fitting %s%s...", name, fold)
             start = time.perf_counter()
-            with _without_summary(bool(fold or more)):
+            # What `fit` says of a fold's map or of a control is not about the maps that the user gets.
+            with logging_only(lambda record: not (fold or more) or record.levelno > logging.INFO):
                 maps[name] = fit(survey, model, **self.choices, **more)
             self.seconds[name] += time.perf_counter() - start
         return maps
 
 
-@contextmanager
-def _without_summary(hidden: bool) -> Iterator[None]:
-    """What `fit` says of a fold's map or of a control is not about the maps that the user gets."""
-
-    def shown(record: logging.LogRecord) -> bool:
-        return not hidden or record.levelno > logging.INFO
-
-    log.addFilter(shown)
-    try:
-        yield
-    finally:
-        log.removeFilter(shown)
-
-
 def _scores(
-    maps: dict[str, RadioMap], source: str, test: Survey, most_posteriors: int, seed: int
-) -> dict[tuple[str, str], pd.DataFrame]:
-    """Tables of readings, fixes and posteriors, by their kind and method. "flat" takes the means of `source`."""
+    maps: dict[str, RadioMap],
+    controls: dict[str, RadioMap],
+    source: str,
+    scorer: Scorer,
+    tracked: np.ndarray | None,
+    by_knn: Callable[[], pd.DataFrame],
+) -> Tables:
+    """ "flat" takes the means of `source`. `tracked` are the test scans to track, if they are walks."""
     log.info("Scoring...")
     flat = flattened(maps[source])
-    tables: dict[tuple[str, str], pd.DataFrame] = {}
-    for name, radio_map in (maps | {FLAT: flat}).items():
-        if name == FLAT:
-            tables["readings", name] = with_variance(tables["readings", source], float(flat.floors[0].variance[0, 0]))
-        else:
-            tables["readings", name] = score_readings(radio_map, test)
-        for rule, choices in RULES.items():
-            positioner = Positioner(radio_map, *choices)
-            tables[rule, name] = fixes = positioner.locate(test)
-            tables[f"{rule} posteriors", name] = posterior_scores(positioner, test, seed, most_posteriors, fixes)
+    by_default = (
+        partial(scorer.positions, "default") if tracked is None else partial(scorer.positions_and_tracks, tracked)
+    )
+    tables = side_by_side(
+        [
+            *(partial(by_default, *named) for named in maps.items()),
+            partial(scorer.positions, "default", FLAT, flat),
+            *(partial(scorer.positions, "paper", *named) for named in (maps | {FLAT: flat}).items()),
+            lambda: dict.fromkeys([(rule, KNN) for rule in RULES], by_knn()),
+            *(partial(scorer.readings, "readings", *named) for named in maps.items()),
+            *(partial(scorer.readings, "controls", *named) for named in controls.items()),
+        ]
+    )
+    tables["readings", FLAT] = with_variance(tables["readings", source], float(flat.floors[0].variance[0, 0]))
     return tables
 
 
-def _joined(parts: list[dict[tuple[str, str], pd.DataFrame]], sizes: list[int]) -> dict[str, dict[str, pd.DataFrame]]:
+def _joined(parts: list[Tables], sizes: list[int]) -> dict[str, dict[str, pd.DataFrame]]:
     """The folds' tables end to end, with their scans numbered through."""
     tables: dict[str, dict[str, pd.DataFrame]] = {}
     for kind, name in parts[0]:

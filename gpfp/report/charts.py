@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpfp.analysis.comparison import RULES, Comparison
+from gpfp.analysis.comparison import Comparison
 from gpfp.analysis.levene_groups import groups_by_spread
 from gpfp.analysis.reliability import CLAIMS, coverage, spread_table
+from gpfp.analysis.scoring import RULES
 from gpfp.analysis.selection import floor_names
 from gpfp.plots.drawing import BLUE, GREY, SKY, line_style
 from gpfp.readers.names import shorten
