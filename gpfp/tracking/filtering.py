@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpfp.tracking import hops
+from gpfp.tracking import weighing
 from gpfp.tracking.motion import Belief, Interval, Motion
 
 LEAST_RATIO = 1e-3
@@ -74,61 +74,35 @@ class Filter:
 
     def absorb(self, likelihood: Likelihood | None, whole: bool = False) -> None:
         """Take in a scan, or its absence. It is `whole` if it was weighed on all the floors that it may be on."""
-        if likelihood is None:
-            nodes = self.belief.nodes
-            self.belief = weighed(self.motion, self.belief, Likelihood(nodes, np.ones(len(nodes))), elsewhere=1)
-            return
-        if whole and self.novelty < math.inf:
-            self._judge_kinds(likelihood)
-        self.belief, self.novelty = weighed(self.motion, self.belief, likelihood, LEAST_LIKELIHOOD), 0.0
-
-    def _judge_kinds(self, likelihood: Likelihood) -> None:
-        """By how well each kind foresaw a scan. It counts in full, since unrelated scans share no error."""
         motion, belief = self.motion, self.belief
-        weights = (likelihood.values / likelihood.values.max()) ** (1 / self.worth) + LEAST_LIKELIHOOD
-        weights *= motion.node_prior[likelihood.nodes]
-        ratios = np.append(motion.marginal(belief.ratios), 0)[_columns(motion, belief.nodes, likelihood.nodes)]
+        nodes, values = likelihood or (belief.nodes, np.ones(len(belief.nodes)))
+        columns, before, beyond = weighing.foreseen(*belief, motion.mode_prior, motion.node_prior, nodes)
+        prior, after = motion.node_prior.take(nodes), before * values
+        if likelihood:
+            if whole and self.novelty < math.inf:
+                self._judge_kinds(values, before, prior)
+            beyond, self.novelty = beyond * LEAST_LIKELIHOOD, 0.0
+        # Bayes's rule, and then a cut to the nodes that matter.
+        after /= after @ prior + beyond
+        kept = ((after > LEAST_RATIO) & (prior > 0)).nonzero()[0]
+        if len(kept) > MOST_NODES:
+            kept = np.sort(kept[np.argpartition(after[kept], -MOST_NODES)[-MOST_NODES:]])
+        at_kept = columns[kept], before[kept], after[kept], prior[kept]
+        self.belief = Belief(nodes[kept], *weighing.rescaled(belief.ratios, belief.rest, *at_kept))
+
+    def _judge_kinds(self, likelihood: np.ndarray, before: np.ndarray, prior: np.ndarray) -> None:
+        """By how well each kind foresaw a scan. It counts in full, since unrelated scans share no error."""
+        weights = ((likelihood / likelihood.max()) ** (1 / self.worth) + LEAST_LIKELIHOOD) * prior
         # The odds against a jump, once the share of the belief that jumped has been taken out.
         jump = min(self.jump, 1 - 1e-6)
-        odds = max(ratios @ weights / weights.sum() + belief.rest - jump, 0) / (1 - jump)
+        odds = max(before @ weights / weights.sum() - jump, 0) / (1 - jump)
         kinds = self.kinds * (JUMP_CHANCES + (1 - JUMP_CHANCES) * odds)
         self.kinds = (1 - OF_A_WALK[-1]) * kinds / kinds.sum() + OF_A_WALK[-1] * OF_A_WALK
 
 
-def weighed(motion: Motion, belief: Belief, likelihood: Likelihood, elsewhere: float) -> Belief:
-    """Bayes's rule: the belief after a scan, cut to the nodes that matter."""
-    nodes, prior = likelihood.nodes, motion.node_prior[likelihood.nodes]
-    columns, marginal = _columns(motion, belief.nodes, nodes), motion.marginal(belief.ratios)
-    before = np.append(marginal, np.float32(0))[columns] + np.float64(belief.rest)
-    after = before * likelihood.values
-    unweighed = max(marginal @ motion.node_prior[belief.nodes] + belief.rest - before @ prior, 0) * elsewhere
-    after /= after @ prior + unweighed
-    kept = np.flatnonzero((after > LEAST_RATIO) & (prior > 0))
-    if len(kept) > MOST_NODES:
-        kept = np.sort(kept[np.argpartition(after[kept], -MOST_NODES)[-MOST_NODES:]])
-    # What is cut is spread over all that is cut. It underlies the kept nodes as well, so they give up as much.
-    after, prior = after[kept], prior[kept]
-    rest = min(max(1 - after @ prior, 0) / max(1 - prior.sum(), 1e-9), after.min(initial=1))
-    factors = ((after - rest) / before[kept]).astype(np.float32)
-    return Belief(nodes[kept], hops.rescaled(belief.ratios, columns[kept], belief.rest, factors), float(rest))
-
-
 def context(motion: Motion, earlier: Belief, later: Belief | None = None) -> Context:
     """From the belief that earlier scans give, times the one that later scans give, over the prior."""
-    nodes, ratios, rest = earlier
-    if later is not None:
-        columns = _columns(motion, later.nodes, nodes)
-        others = np.flatnonzero(_columns(motion, nodes, later.nodes) < 0)
-        of_later = hops.rescaled(later.ratios, columns, 0.0, np.ones(len(nodes), np.float32)).astype(float)
-        ratios = np.hstack([ratios * (of_later + later.rest) + rest * of_later, rest * later.ratios[:, others]])
-        nodes, rest = np.append(nodes, later.nodes[others]), rest * later.rest
-    modes = motion.modes(Belief(nodes, ratios, rest))
+    belief = earlier if later is None else Belief(*weighing.product(*earlier, *later, len(motion.node_prior)))
+    modes = motion.modes(belief)
     total = float(modes.sum())
-    return Context(nodes, motion.marginal(ratios) / total, rest / total, modes / total)
-
-
-def _columns(motion: Motion, nodes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Where each wanted node is among `nodes`, or -1."""
-    column = np.zeros(len(motion.node_prior), np.int32)
-    column[nodes] = np.arange(1, len(nodes) + 1)
-    return column[wanted] - 1
+    return Context(belief.nodes, motion.marginal(belief.ratios) / total, belief.rest / total, modes / total)

@@ -95,17 +95,6 @@ def diffuse(ratios: np.ndarray, variances: np.ndarray, near: np.ndarray, accepte
 
 
 @compiled
-def rescaled(ratios: np.ndarray, columns: np.ndarray, rest: float, factors: np.ndarray) -> np.ndarray:
-    """[modes, columns] these columns of `ratios`, plus `rest`, times their `factors`. The column -1 is all zeros."""
-    result = np.empty((len(ratios), len(columns)), np.float32)
-    for mode in range(len(ratios)):
-        for place, column in enumerate(columns):
-            # Numbers near the smallest float are very slow.
-            result[mode, place] = ((ratios[mode, column] if column >= 0 else 0) + rest) * factors[place] + 1e-20
-    return result
-
-
-@compiled
 def turned(turn: np.ndarray, ratios: np.ndarray, headings: int) -> np.ndarray:
     """turn @ ratios, for modes that come in speeds of so many `headings`.
 

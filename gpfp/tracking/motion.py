@@ -161,7 +161,7 @@ class Motion:
                 elif len(self.lattice.starts) > 2:
                     hops.diffuse(ratios, stairs, near, accepted, UP)
             ratios = ratios if forwards else self._turned(turn, ratios)
-        return Belief(nodes, ratios[:, :-1], 1 - stay * (1 - belief.rest)), metres
+        return Belief(nodes, ratios[:, :-1].copy(), 1 - stay * (1 - belief.rest)), metres
 
     def blurred(self, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Values at these nodes, spread with the standard deviation `blur`, but not through walls."""
