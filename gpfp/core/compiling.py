@@ -14,9 +14,20 @@ exactly_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 overload(kernels.across, strict=False, inline="always")(
     lambda stop, start=0: lambda stop, start=0: range(np.uintp(start), np.uintp(stop))
 )
-overload(kernels.stretch, strict=False)(lambda count: lambda count: 1024)
 overload(kernels.added, strict=False, jit_options={"fastmath": {"reassoc"}})(
     lambda total, values: lambda total, values: total + values
 )
-for helper in (kernels.picked, kernels.log, kernels.exp):
+for helper in (kernels.aligned_empty, kernels.log, kernels.exp):
     register_jitable(error_model="numpy", forceinline=True)(helper)
+
+_ROW = np.dtype([("lanes", np.float32, kernels.LANES)])
+
+
+def _gather(table: np.ndarray, rows: np.ndarray, into: np.ndarray) -> None:
+    source, target = table.view(_ROW), into.view(_ROW)
+    for number in range(len(rows)):
+        for part in range(len(target)):
+            target[part, number] = source[rows[number], part, 0]
+
+
+overload(kernels.gather, strict=False, jit_options={"forceinline": True})(lambda table, rows, into: _gather)

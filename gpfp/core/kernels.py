@@ -20,6 +20,8 @@ import numpy as np
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 ZERO, HALF, ONE, TWO = np.array([0, 0.5, 1, 2], np.float32)
+LANES = 16
+"""The float32 that a processor's widest register, and a line of its cache, hold."""
 LEAST_EXPONENT = np.float32(-60)
 """Smaller numbers than its exp are very slow."""
 _LOG_2, _ROOT_HALF_BITS = np.float32(np.log(2)), np.float32(0.5**0.5).view(np.int32)
@@ -59,19 +61,24 @@ def across(stop: int, start: int = 0) -> Any:
     return [slice(start, stop)]
 
 
-def stretch(count: int) -> int:
-    """How many of so many places to work on at a time. Compiled, it is what stays in a core's nearest cache."""
-    return count
-
-
 def added(total: float, values: Any) -> float:
     """A running sum, in double precision so that its order does not matter."""
     return total + np.sum(values, dtype=float)
 
 
-def picked(row: np.ndarray, chosen: np.ndarray | None, index: Any) -> Any:
-    """`row[chosen][index]`, where None chooses all."""
-    return row[index] if chosen is None else row[chosen[index]]
+def gather(table: np.ndarray, rows: np.ndarray, into: np.ndarray) -> None:
+    """From these rows of a float32 table [..., K, LANES], into [K, rows * LANES]. Compiled, LANES move at once."""
+    into[:] = table[rows].transpose(1, 0, 2).reshape(into.shape)
+
+
+def aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
+    """A float32 array in which every LANES values lie in one line of the cache, and not across two."""
+    size = 1
+    for length in shape:
+        size *= length
+    memory = np.empty(size + LANES, np.float32)
+    start = (LANES - memory.ctypes.data // 4 % LANES) % LANES
+    return memory[int(start) : int(start) + size].reshape(shape)
 
 
 def log(x: Any) -> Any:

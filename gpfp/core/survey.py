@@ -1,5 +1,6 @@
 """Survey: scans, with whatever positions, floors, devices and times are known."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -10,11 +11,15 @@ from scipy import sparse
 
 FLOOR_COLUMNS = ("building", "floor")
 SCAN_COLUMNS = ("id", "x", "y", "latitude", "longitude", "floor", "building", "device", "trajectory", "time")
+_WHOLE_NUMBER = re.compile(r"^(-?)0*(\d+?)(?:\.0*)?$")
 
 
 def floor_keys(labels: pd.DataFrame) -> pd.DataFrame:
     """Floors and buildings as text that matches between files, where one may have read 01 as a name and one as 1."""
-    return labels.astype(str).replace(r"^(-?)0*(\d+?)(?:\.0*)?$", r"\1\2", regex=True)
+    keys = labels.astype(str)
+    for name, texts in keys.items():
+        keys[name] = texts.map({text: _WHOLE_NUMBER.sub(r"\1\2", text) for text in texts.dropna().unique()})
+    return keys.astype(str)
 
 
 def floor_key(*names: object) -> tuple[str, ...]:

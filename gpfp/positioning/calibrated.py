@@ -18,21 +18,21 @@ The BSSIDs of one radio share one vote in every sum. APs err together, so the wh
 APs also come and go together, which `patterns` adds. `ScanTuning` has the constants.
 """
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from gpfp.core.kernels import HALF, ONE, ZERO, across, added, exp, kernel, log, picked, stretch
+from gpfp.core.kernels import HALF, LANES, ONE, ZERO, across, added, aligned_empty, exp, gather, kernel, log
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.summaries import BIN_DB, BINS, LOWEST_LEVEL, best_detection, rates_by_level, summary
 from gpfp.positioning.heard import Block, Heard
 from gpfp.positioning.likelihoods import Likelihood
+from gpfp.positioning.patches import Patches
 from gpfp.positioning.patterns import Patterns
 
-PRECISION, MEAN, LOG_HEARD = range(3)
-"""A floor's tables: 1/v, m, and the terms of a heard AP that its reading does not enter."""
 LEVELS = LOWEST_LEVEL + np.arange(BINS * BIN_DB, dtype=np.float32)
 """In dB above a weak reading: the thresholds for which `expected` is tabulated."""
 # A floor is left out when the APs that it never hears cost this many nats more than on the best floor.
@@ -40,16 +40,45 @@ RULED_OUT_NATS = 12.0
 ROWS_AT_ONCE = 32
 
 
+class OnFloor(NamedTuple):
+    """The scans that may be on a floor, ready to be weighed in any of its patches."""
+
+    floor_index: int
+    patches: Patches
+    scans: np.ndarray
+    log_probability: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    patterns: Patterns
+    likeness: np.ndarray | None
+    """[scans, points] from `patterns`, if they count."""
+
+    def at(self, rows: np.ndarray) -> np.ndarray:
+        """[scans, K * LANES] the log likelihood in rows of the patches: [K] for all scans, or [scans, K]."""
+        rows = np.ascontiguousarray(rows).reshape(-1, rows.shape[-1])
+        values = self.log_probability(self.scans, rows)
+        if self.likeness is not None:
+            self.patterns.add_to(values, self.floor_index, self.likeness, rows)
+        return values
+
+    def at_all_places(self) -> Block:
+        return Block(self.floor_index, self.scans, self.at(self.patches.rows).take(self.patches.column, axis=1))
+
+    def take(self, kept: np.ndarray) -> "OnFloor":
+        return self._replace(scans=self.scans[kept], likeness=None if self.likeness is None else self.likeness[kept])
+
+
 class Calibrated(Likelihood):
-    def __init__(self, radio_map: RadioMap) -> None:
+    def __init__(self, radio_map: RadioMap, prior: Callable[[int], np.ndarray]) -> None:
+        """A floor's log `prior` serves only to keep the places that it rules out in patches of their own."""
         super().__init__(radio_map)
+        floors = radio_map.floors
+        self.patches = cache(lambda n: Patches(floors[n].cells, floors[n].in_outskirts + 2 * (prior(n) == -np.inf)))
         self.tuning = radio_map.tuning.scan
         self.silence_counts = radio_map.conventions.absence_is_silence
         """Whether an AP that a scan does not list was not heard. If not, `expected` and the patterns are left out."""
         self.twins = sparse.csr_array((len(radio_map.aps),) * 2) if radio_map.twins is None else radio_map.twins
         if radio_map.trust is not None:
             self.trust = radio_map.trust.astype(float)
-        self.patterns = Patterns(radio_map, self.rows)
+        self.patterns = Patterns(radio_map, self.patches)
         self._log_expected: dict[int, np.ndarray] = {}
         self._filled: dict[int, np.ndarray] = {}
         tuning = self.tuning
@@ -57,40 +86,31 @@ class Calibrated(Likelihood):
         self._gain_variances = np.array([(1 + radio_map.gain_variance) / 2, tuning.other_gain_variance], np.float32)
         """Of the survey's phone, and of another."""
 
-    def blocks(self, heard: Heard, floor_indices: Sequence[int]) -> list[Block]:
-        votes, powers = self.votes(heard)
-        return [
-            Block(floor_index, scans, self.log_probability(floor_index, heard, scans, votes, powers))
-            for floor_index, scans in self._candidates(heard, votes, powers, floor_indices)
-        ]
+    def blocks(self, heard: Heard, floor_indices: Sequence[int], with_patterns: bool = False) -> list[Block]:
+        return [floor.at_all_places() for floor in self.on_floors(heard, floor_indices, with_patterns)]
 
     def near(self, heard: Heard, floor_index: int, places: np.ndarray) -> np.ndarray:
-        return self.log_probability(floor_index, heard, np.arange(1), *self.votes(heard), places.astype(np.uint32))[0]
+        (floor,) = self.on_floors(heard, [floor_index], with_patterns=False)
+        row, lane = np.divmod(floor.patches.column.take(places), LANES)
+        wanted = np.bincount(row) > 0
+        return floor.at(wanted.nonzero()[0].astype(np.uint32)).reshape(-1, LANES)[wanted.cumsum().take(row) - 1, lane]
 
-    def with_patterns(self, heard: Heard, block: Block) -> np.ndarray:
-        if self.tuning.pattern_weight and self.silence_counts and len(self.map.floors[block.floor_index].points):
-            return self.patterns.added_to(block, heard)
-        return super().with_patterns(heard, block)
+    def on_floors(self, heard: Heard, floor_indices: Sequence[int], with_patterns: bool) -> list[OnFloor]:
+        votes, powers = self.votes(heard)
+        with_patterns, floors = with_patterns and self.silence_counts and self.tuning.pattern_weight != 0, []
+        for floor_index, scans in self._candidates(heard, votes, powers, floor_indices):
+            rows = self.rows[floor_index].take(heard.ap)
+            tables = self._fill(floor_index, rows if len(scans) == len(heard) else rows[heard.entries(scans)])
+            of_floor, readings = (tables, self._log_expected[floor_index]), (heard.starts, rows, heard.rss, votes)
+            equation = partial(_log_probability, *of_floor, *readings, powers, self._gain_variances, self._constants)
+            likeness = self.patterns.likeness(heard, floor_index, scans, rows) if with_patterns else None
+            floors.append(OnFloor(floor_index, self.patches(floor_index), scans, equation, self.patterns, likeness))
+        return floors
 
     def votes(self, heard: Heard) -> tuple[np.ndarray, np.ndarray]:
         """[E] each reading's share of its radio's one vote, and [S] the power on each scan's likelihood."""
         twins = self.twins.indptr, self.twins.indices, self.twins.data
         return _votes(heard.starts, heard.ap, self.trust, *twins, float(self.tuning.sharpness))
-
-    def log_probability(
-        self,
-        floor_index: int,
-        heard: Heard,
-        scans: np.ndarray,
-        votes: np.ndarray,
-        powers: np.ndarray,
-        places: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """[scans, places] the module's equation times `powers`, on one floor; at only the given `places` if need be."""
-        rows = self.rows[floor_index].take(heard.ap)
-        tables = self._fill(floor_index, rows if len(scans) == len(heard) else rows[heard.entries(scans)])
-        floor, readings = (tables, self._log_expected[floor_index]), (heard.starts, rows, heard.rss, votes)
-        return _log_probability(*floor, places, scans, *readings, powers, self._gain_variances, self._constants)
 
     def _candidates(
         self, heard: Heard, votes: np.ndarray, powers: np.ndarray, floor_indices: Sequence[int]
@@ -112,17 +132,22 @@ class Calibrated(Likelihood):
         return np.log(best + np.float32(self.tuning.stray_rate))
 
     def _build(self, floor_index: int) -> np.ndarray:
-        """The rows are left to `_fill`: one scan needs few of them."""
-        floor, count = self.map.floors[floor_index], len(self.map.floors[floor_index].cells)
+        """[rows, patches' rows, 3, LANES] 1/v, m, and the terms of a heard AP that its reading does not enter.
+
+        The rows are left to `_fill`: one scan needs few of them.
+        """
+        floor, places = self.map.floors[floor_index], self.patches(floor_index).places
         if self.silence_counts:
             passing = (1 + np.tanh((LEVELS[::BIN_DB] - LEVELS[:, None]) / (2 * self.tuning.threshold_softness))) / 2
             # Not by BLAS, whose threads would spin on after it, and whose digits depend on their number.
             expected = np.einsum("lb,bc->lc", passing, summary(rates_by_level, self.map, floor_index))
-            self._log_expected[floor_index] = np.log(expected + np.float32(self.tuning.count_shape))
+            self._log_expected[floor_index] = np.log(expected + np.float32(self.tuning.count_shape)).take(
+                places.ravel(), axis=1
+            )
         else:
-            self._log_expected[floor_index] = np.zeros((len(LEVELS), count), np.float32)
+            self._log_expected[floor_index] = np.zeros((len(LEVELS), places.size), np.float32)
         self._filled[floor_index] = np.zeros(len(floor.aps) + 1, bool)
-        return np.empty((3, len(floor.aps) + 1, count), np.float32)
+        return aligned_empty((len(floor.aps) + 1, len(places), 3, LANES))
 
     def _fill(self, floor_index: int, wanted: np.ndarray) -> np.ndarray:
         """The floor's tables, with at least these rows."""
@@ -145,7 +170,8 @@ class Calibrated(Likelihood):
             own = np.maximum(noise - np.float32(self.map.gain_variance + self.map.drift_variance), 0)
             variance = own + tuning.survey_weight * (total - noise) + tuning.least_variance
             log_heard = np.log(rate + tuning.stray_rate) - np.log(variance) / 2
-            tables[:, rows] = 1 / variance, mean, log_heard
+            for part, values in enumerate((1 / variance, mean, log_heard)):
+                tables[rows, :, part] = values.take(self.patches(floor_index).places, axis=1)
             self._filled[floor_index][rows] = True  # last, for the sake of other threads
         return tables
 
@@ -182,8 +208,6 @@ def _votes(
 def _log_probability(
     tables: np.ndarray,
     log_expected: np.ndarray,
-    places: np.ndarray | None,
-    scans: np.ndarray,
     starts: np.ndarray,
     rows: np.ndarray,
     rss: np.ndarray,
@@ -191,43 +215,47 @@ def _log_probability(
     powers: np.ndarray,
     gain_variances: np.ndarray,
     constants: np.ndarray,
+    scans: np.ndarray,
+    patch_rows: np.ndarray,
 ) -> np.ndarray:
+    """[scans, K * LANES] the module's equation times `powers`, in the patches' rows [scans or 1, K]."""
     weak, strong_bonus, freedom, count_shape = constants
-    count = tables.shape[2] if places is None else len(places)
-    values, work = np.zeros((len(scans), count), np.float32), np.empty((5, count), np.float32)
-    precision, residuals, squares, costs = work[0], work[1], work[2], work[3:]
-    every, threshold = np.arange(tables.shape[2]), np.empty(count, np.uint32)
-    for first in range(0, count, stretch(count)):
-        last = min(first + stretch(count), count)
-        for number, scan in enumerate(scans):
-            total, n, weakest = values[number], ZERO, np.float32(np.inf)
-            for place in across(last, first):
-                precision[place] = residuals[place] = squares[place] = 0
-            for reading in range(starts[scan], starts[scan + 1]):
-                row, r, vote = rows[reading], np.float32(rss[reading]) - weak, votes[reading]
-                weight, n, weakest = vote * (ONE + strong_bonus * max(r, ZERO)), n + vote, min(weakest, r)
-                precisions, means, log_heard = tables[PRECISION, row], tables[MEAN, row], tables[LOG_HEARD, row]
-                for place in across(last, first):
-                    u, residual = weight * picked(precisions, places, place), r - picked(means, places, place)
-                    total[place] += vote * picked(log_heard, places, place)
-                    precision[place] += u
-                    residuals[place] += u * residual
-                    squares[place] += u * residual * residual
-            level, top = weakest - LEVELS[0] + HALF, np.float32(len(LEVELS) - 1)
-            for phone, gain_variance in enumerate(gain_variances):
-                cost = costs[phone]
-                for place in across(last, first):
-                    doubt = ONE + gain_variance * precision[place]
-                    gain = gain_variance * residuals[place] / doubt
-                    misfit = np.maximum(squares[place] - gain * residuals[place], ZERO)
-                    cost[place] = HALF * ((n + freedom) * log(ONE + misfit * (ONE / freedom)) + log(doubt))
-                    threshold[place] = np.int32(np.minimum(np.maximum(level - gain, ZERO), top))
-                for place in across(
-                    last, first
-                ):  # apart, since a look-up would keep the loop above to one place at a time
-                    cost[place] += (n + count_shape) * log_expected[threshold[place], picked(every, places, place)]
-            power = powers[scan]
-            for place in across(last, first):
-                own, other = costs[0, place], costs[1, place]
-                total[place] = power * (total[place] - np.minimum(own, other) + log(ONE + exp(-np.abs(own - other))))
+    count = patch_rows.shape[1] * LANES
+    values, work = np.empty((len(scans), count), np.float32), aligned_empty((9, count))
+    precision, residuals, squares, precisions, means, log_heard = work[0], work[1], work[2], work[3], work[4], work[5]
+    costs, threshold, column = work[6:8], np.empty(count, np.uint32), np.empty(count, np.uint32)
+    for number, scan in enumerate(scans):
+        total, n, weakest, at = work[8], ZERO, np.float32(np.inf), patch_rows[number % len(patch_rows)]
+        for place in across(count):
+            total[place] = precision[place] = residuals[place] = squares[place] = 0
+        for lane in range(LANES if number < len(patch_rows) else 0):
+            for patch in across(len(at)):
+                column[lane::LANES][patch] = at[patch] * LANES + lane
+        for reading in range(starts[scan], starts[scan + 1]):
+            row, r, vote = rows[reading], np.float32(rss[reading]) - weak, votes[reading]
+            weight, n, weakest = vote * (ONE + strong_bonus * max(r, ZERO)), n + vote, min(weakest, r)
+            gather(tables[row], at, work[3:6])
+            for place in across(count):
+                u, residual = weight * precisions[place], r - means[place]
+                total[place] += vote * log_heard[place]
+                precision[place] += u
+                residuals[place] += u * residual
+                squares[place] += u * residual * residual
+        level, top = weakest - LEVELS[0] + HALF, np.float32(len(LEVELS) - 1)
+        for phone, gain_variance in enumerate(gain_variances):
+            cost = costs[phone]
+            for place in across(count):
+                doubt = ONE + gain_variance * precision[place]
+                gain = gain_variance * residuals[place] / doubt
+                misfit = np.maximum(squares[place] - gain * residuals[place], ZERO)
+                cost[place] = HALF * ((n + freedom) * log(ONE + misfit * (ONE / freedom)) + log(doubt))
+                threshold[place] = np.int32(np.minimum(np.maximum(level - gain, ZERO), top))
+            # Apart, since a look-up would keep the loop above to one place at a time.
+            for place in across(count):
+                cost[place] += (n + count_shape) * log_expected[threshold[place], column[place]]
+        power = powers[scan]
+        for place in across(count):
+            own, other = costs[0, place], costs[1, place]
+            either = log(ONE + exp(-np.abs(own - other))) - np.minimum(own, other)
+            values[number, place] = power * (total[place] + either)
     return values

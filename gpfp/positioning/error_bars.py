@@ -45,7 +45,7 @@ class AtFix(NamedTuple):
 class ErrorBars:
     def __init__(self, likelihood: Likelihood) -> None:
         self.map, self.likelihood, self.tuning = likelihood.map, likelihood, likelihood.map.tuning.fix
-        self._open_prior = cache(self._open_prior_on)
+        self._ground = cache(self._ground_of)
         self.sizes = np.array(
             [diameter(floor.cells[floor.in_outskirts == 0]) + self.map.cell for floor in self.map.floors]
         )
@@ -55,23 +55,25 @@ class ErrorBars:
         cautious = usual_weights(self.tuning) + np.log([self.tuning.caution, 1, 1])
         self.weights = np.array(self.map.calibration.radius_weights or cautious)
 
-    def _open_prior_on(self, floor_index: int) -> tuple[np.ndarray, np.ndarray]:
-        """The log weights, and the places less the first as [2, places]."""
+    def open_prior(self, floor_index: int) -> np.ndarray:
+        """[C] log weights."""
         floor, share = self.map.floors[floor_index], np.float32(self.tuning.open_prior)
         with np.errstate(divide="ignore"):
-            weights = share * floor.prior + (1 - share) * np.log(floor.area)
-        offsets = np.ascontiguousarray((floor.cells - floor.cells[0]).T, np.float32)
-        return weights, offsets
+            return share * floor.prior + (1 - share) * np.log(floor.area)
 
-    def look_around(self, evidence: Sequence[Block], fixes: Fixes) -> None:
-        """Sets the fixes' `open_spread` and `outskirts_odds`, from log likelihoods that it overwrites."""
+    def _ground_of(self, floor_index: int) -> np.ndarray:
+        """[C, 3] each place's x and y from the first, and whether it is in the outskirts."""
+        floor = self.map.floors[floor_index]
+        return np.column_stack([floor.cells - floor.cells[0], floor.in_outskirts]).astype(np.float32, order="C")
+
+    def look_around(self, posteriors: Sequence[tuple[Block, np.ndarray]], fixes: Fixes) -> None:
+        """Sets the fixes' `open_spread` and `outskirts_odds`, from `Search.posteriors`."""
         sums, results = np.zeros((4, len(fixes.xy))), (fixes.open_spread, fixes.outskirts_odds)
         sums[3] = NO_PEAK
-        for floor_index, scans, values in evidence:
-            floor, (prior, offsets) = self.map.floors[floor_index], self._open_prior(floor_index)
-            values += prior
-            ground = floor.cells[0], offsets, floor.in_outskirts, float(self.map.cell)
-            _look_around(values, values.argmax(axis=1), scans, fixes.xy, *ground, sums, *results)
+        for block, values in posteriors:
+            ground = self.map.floors[block.floor_index].cells[0], self._ground(block.floor_index), float(self.map.cell)
+            places = np.asarray(block.cells)
+            _look_around(values, places, values.argmax(axis=1), block.scans, fixes.xy, *ground, sums, *results)
 
     def signs(self, heard: Heard, at_fix: AtFix) -> np.ndarray:
         """[S, SIGNS]"""
@@ -114,19 +116,20 @@ class ErrorBars:
 @kernel
 def _look_around(
     values: np.ndarray,
+    places: np.ndarray,
     best: np.ndarray,
     scans: np.ndarray,
     xy: np.ndarray,
     origin: np.ndarray,
-    offsets: np.ndarray,
-    in_outskirts: np.ndarray,
+    ground: np.ndarray,
     cell: float,
     sums: np.ndarray,
     spread: np.ndarray,
     odds: np.ndarray,
 ) -> None:
     """Adds a floor to the scans' `sums` [4, S], and sets `spread` and `odds` from the floors so far."""
-    least_square = np.float32(cell**2 / 16)
+    least_square, work = np.float32(cell**2 / 16), np.empty((3, values.shape[1]), np.float32)
+    dx, dy, in_outskirts = work[0], work[1], work[2]
     for number, scan in enumerate(scans):
         # The sums are relative to the highest peak so far.
         peak = np.float32(max(values[number, best[number]], sums[3, scan]))
@@ -134,8 +137,11 @@ def _look_around(
         inside, beyond, moment = factor * sums[0, scan], factor * sums[1, scan], factor * sums[2, scan]
         x, y = np.float32(xy[scan, 0] - origin[0]), np.float32(xy[scan, 1] - origin[1])
         for place in across(values.shape[1]):
+            at = places[number, place]
+            dx[place], dy[place], in_outskirts[place] = ground[at, 0] - x, ground[at, 1] - y, ground[at, 2]
+        for place in across(values.shape[1]):
             weight = exp(values[number, place] - peak)
-            distance = np.sqrt(np.square(offsets[0, place] - x) + np.square(offsets[1, place] - y) + least_square)
+            distance = np.sqrt(np.square(dx[place]) + np.square(dy[place]) + least_square)
             inside = added(inside, weight * (ONE - in_outskirts[place]))
             beyond = added(beyond, weight * in_outskirts[place])
             moment = added(moment, weight * distance)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpfp.core.kernels import ZERO, across, added, exp, kernel
+from gpfp.positioning.heard import Block
 
 MEDIAN_STEPS = 6
 # Weiszfeld's iteration converges for any step up to twice its own (Ostresh, 1978).
@@ -27,11 +28,13 @@ class Cloud(NamedTuple):
     """[E] float32"""
 
     @classmethod
-    def of(cls, values: np.ndarray, least: np.ndarray) -> "Cloud":
-        """The cells whose log weights [S, C] are at least [S]."""
-        kept, count = (values >= least[:, None]).ravel().nonzero()[0], values.shape[1]
+    def of(cls, block: Block, least: np.ndarray) -> "Cloud":
+        """The cells whose log weights are at least [S]."""
+        values, count = block.values, block.values.shape[1]
+        kept = (values >= least[:, None]).ravel().nonzero()[0]
         starts = kept.searchsorted(np.arange(0, values.size + 1, count))
-        return cls(starts, kept if len(values) == 1 else kept - kept // count * count, values.take(kept))
+        cell = kept - kept // count * count if block.cells is None else block.cells.take(kept).astype(np.intp)
+        return cls(starts, cell, values.take(kept))
 
 
 @kernel

@@ -25,13 +25,15 @@ class FixMaker:
     def from_blocks(self, blocks: Sequence[Block], count: int) -> Fixes:
         """Each scan's fix, on its most probable floor; for `map`, on the floor of its most probable cell."""
         fixes, standing, best = Fixes.empty(count), np.full((3, count), -np.inf), np.full(count, -np.inf)
-        peaks = [_peaks(values, values.argmax(axis=1), scans, best) for _, scans, values in blocks]
-        for (floor_index, scans, values), peak in zip(blocks, peaks, strict=True):
-            least, any_near = _least_kept(peak, scans, best, self.depth)
+        peaks = [_peaks(block.values, block.values.argmax(axis=1), block.scans, best) for block in blocks]
+        for block, peak in zip(blocks, peaks, strict=True):
+            least, any_near = _least_kept(peak, block.scans, best, self.depth)
             if any_near:
-                found = self._estimate(floor_index, Cloud.of(values, least))
+                found = self._estimate(block.floor_index, Cloud.of(block, least))
+                if block.cells is not None:  # a whole patch may outweigh the most probable place
+                    found[CELL] = block.cells[np.arange(len(peak)), block.values[:, : block.single].argmax(axis=1)]
                 score = peak if self.estimator == "map" else found[LOG_MASS]
-                _keep_better(found, score, floor_index, scans, standing, *_columns(fixes))
+                _keep_better(found, score, block.floor_index, block.scans, standing, *_columns(fixes))
         return self._in_free_space(fixes)
 
     def from_places(self, floor_index: int, places: np.ndarray, values: np.ndarray) -> Fixes:

@@ -78,6 +78,10 @@ class Block(NamedTuple):
     """[S] ascending."""
     values: np.ndarray
     """[S, C] float32"""
+    cells: np.ndarray | None = None
+    """[S, C] the cell of each value, if they are not all the floor's in order."""
+    single: int | None = None
+    """Then the values from this column on are of whole patches, and their cells are the centres; see `search`."""
 
 
 class Matcher:

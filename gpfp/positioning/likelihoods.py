@@ -28,7 +28,7 @@ class Likelihood(ABC):
         self._lock = threading.Lock()
 
     def tables(self, floor_index: int) -> np.ndarray:
-        """[K, rows, C] built when a floor is first needed."""
+        """Built when a floor is first needed."""
         with self._lock:
             if floor_index not in self._tables:
                 self._tables[floor_index] = self._build(floor_index)
@@ -53,16 +53,15 @@ class Likelihood(ABC):
         return levels.argmax(axis=0)
 
     @abstractmethod
-    def blocks(self, heard: Heard, floor_indices: Sequence[int]) -> list[Block]:
-        """Log likelihoods of the cells on these floors, up to a constant for each scan."""
+    def blocks(self, heard: Heard, floor_indices: Sequence[int], with_patterns: bool = False) -> list[Block]:
+        """Log likelihoods of the cells on these floors, up to a constant for each scan.
+
+        The calibrated one can add what the scans' sets of APs say. A walk repeats its set, so tracks leave that out.
+        """
 
     def near(self, heard: Heard, floor_index: int, places: np.ndarray) -> np.ndarray:
         """[places] one scan's values of `blocks`, at only some cells of one floor."""
         return self.blocks(heard, [floor_index])[0].values[0, places]
-
-    def with_patterns(self, heard: Heard, block: Block) -> np.ndarray:
-        """New values for a block, with what the scans' sets of APs add. A walk repeats its set, so tracks omit it."""
-        return block.values.copy()
 
     @abstractmethod
     def _build(self, floor_index: int) -> np.ndarray: ...
@@ -71,7 +70,7 @@ class Likelihood(ABC):
 class FloorByFloor(Likelihood):
     """Scores every scan on every floor."""
 
-    def blocks(self, heard: Heard, floor_indices: Sequence[int]) -> list[Block]:
+    def blocks(self, heard: Heard, floor_indices: Sequence[int], with_patterns: bool = False) -> list[Block]:
         return [
             Block(floor_index, np.arange(len(heard)), self._score(floor_index, heard)) for floor_index in floor_indices
         ]

@@ -4,21 +4,22 @@ Detection rates treat APs one by one. A survey point keeps which of them came an
 that were in service on the day that a street was driven, and so tells apart places that suit each AP alone.
 """
 
+from collections.abc import Callable
 from functools import cache, cached_property
 
 import numpy as np
 
-from gpfp.core.kernels import ONE, TWO, ZERO, across, kernel, log
+from gpfp.core.kernels import LANES, ONE, TWO, ZERO, across, kernel, log
 from gpfp.core.radio_map import RadioMap
-from gpfp.positioning.heard import Block, Heard
+from gpfp.positioning.heard import Heard
+from gpfp.positioning.patches import Patches
 
 SAMPLED_PLACES = 100
 
 
 class Patterns:
-    def __init__(self, radio_map: RadioMap, rows: np.ndarray) -> None:
-        """`rows` is `Likelihood.rows`."""
-        self.map, self.rows, self.share = radio_map, rows, radio_map.vote_shares.astype(np.float32)
+    def __init__(self, radio_map: RadioMap, patches: Callable[[int], Patches]) -> None:
+        self.map, self.patches, self.share = radio_map, patches, radio_map.vote_shares.astype(np.float32)
         self._tables = cache(self._build)
 
     @cached_property
@@ -35,20 +36,26 @@ class Patterns:
         floor = self.map.floors[floor_index]
         rates = np.zeros((len(floor.aps) + 1, floor.point_detection.shape[1]), np.float32)
         np.multiply(floor.point_detection, self.share[floor.aps, None], out=rates[:-1])
-        return rates, rates.sum(axis=0), floor.nearest.astype(np.uint32), floor.nearest_weight.astype(np.float32)
+        places = self.patches(floor_index).places
+        nearest, weight = (values[places].swapaxes(1, 2) for values in (floor.nearest, floor.nearest_weight))
+        return rates, rates.sum(axis=0), nearest.astype(np.uint32, order="C"), weight.astype(np.float32, order="C")
 
-    def added_to(self, block: Block, heard: Heard) -> np.ndarray:
-        """The block's values, plus a weight times the log of the nearest points' mean likeness to each scan: the
-        Sørensen-Dice distance between the two sets of APs, to the power -8."""
-        floor_index, scans, values = block
-        readings = heard.starts, heard.ap, self.rows[floor_index], self.share
-        constants = np.float32(self.least_distance), np.float32(self.map.tuning.scan.pattern_weight)
-        return _with_likeness(values, scans, *readings, *self._tables(floor_index), *constants)
+    def likeness(self, heard: Heard, floor_index: int, scans: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
+        """[scans, points] the Sørensen-Dice distance between the two sets of APs, to the power -8; None for a floor
+        without points. `rows` has each reading's row on the floor."""
+        if not len(self.map.floors[floor_index].points):
+            return None
+        readings = heard.starts, heard.ap, rows, self.share
+        return _likeness(scans, *readings, *self._tables(floor_index)[:2], np.float32(self.least_distance))
+
+    def add_to(self, values: np.ndarray, floor_index: int, likeness: np.ndarray, patch_rows: np.ndarray) -> None:
+        """To the values of `OnFloor.at`, a weight times the log of the nearest points' mean likeness."""
+        weight = np.float32(self.map.tuning.scan.pattern_weight)
+        _add_likeness(values, likeness, patch_rows, *self._tables(floor_index)[2:], weight)
 
 
 @kernel
-def _with_likeness(
-    values: np.ndarray,
+def _likeness(
     scans: np.ndarray,
     starts: np.ndarray,
     ap: np.ndarray,
@@ -56,26 +63,39 @@ def _with_likeness(
     share: np.ndarray,
     rates: np.ndarray,
     sizes: np.ndarray,
-    nearest: np.ndarray,
-    nearest_weight: np.ndarray,
     least_distance: np.float32,
-    weight: np.float32,
 ) -> np.ndarray:
-    result, likeness = np.empty(values.shape, np.float32), np.empty(len(sizes), np.float32)
+    likeness = np.empty((len(scans), len(sizes)), np.float32)
     for number, scan in enumerate(scans):
-        common, size, row = np.zeros(len(sizes), np.float32), ZERO, result[number]
+        common, size = np.zeros(len(sizes), np.float32), ZERO
         for reading in range(starts[scan], starts[scan + 1]):
-            size, rate = size + share[ap[reading]], rates[rows[ap[reading]]]
+            size, rate = size + share[ap[reading]], rates[rows[reading]]
             for point in across(len(sizes)):
                 common[point] += rate[point]
         for point in across(len(sizes)):
             distance = ONE + least_distance - TWO * common[point] / (sizes[point] + size)
-            likeness[point] = ONE / np.square(np.square(np.square(distance)))
-        for place in across(len(row)):
-            mean = ZERO
+            likeness[number, point] = ONE / np.square(np.square(np.square(distance)))
+    return likeness
+
+
+@kernel
+def _add_likeness(
+    values: np.ndarray,
+    likeness: np.ndarray,
+    patch_rows: np.ndarray,
+    nearest: np.ndarray,
+    nearest_weight: np.ndarray,
+    weight: np.float32,
+) -> None:
+    means = np.empty(values.shape[1], np.float32)
+    by_patch = means.reshape(-1, LANES)
+    for scan in range(len(values)):
+        at, of_points = patch_rows[scan % len(patch_rows)], likeness[scan]
+        means[:] = 0
+        for n in across(len(at)):
+            row = at[n]
             for rank in range(nearest.shape[1]):
-                mean += nearest_weight[place, rank] * likeness[nearest[place, rank]]
-            row[place] = mean
-        for place in across(len(row)):
-            row[place] = values[number, place] + weight * log(row[place])
-    return result
+                for lane in across(LANES):
+                    by_patch[n, lane] += nearest_weight[row, rank, lane] * of_points[nearest[row, rank, lane]]
+        for place in across(len(means)):
+            values[scan, place] += weight * log(means[place])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -25,10 +26,11 @@ from gpfp.positioning.fix_record import fix_record
 from gpfp.positioning.fix_table import fix_table, label_columns
 from gpfp.positioning.fixes import Fixes
 from gpfp.positioning.heard import Block, Heard, Matcher
-from gpfp.positioning.likelihoods import Gaussian, papers_likelihood
+from gpfp.positioning.likelihoods import Gaussian, Likelihood, papers_likelihood
 from gpfp.positioning.priors import Prior, only, parse_prior
+from gpfp.positioning.search import Search
 from gpfp.positioning.silent_aps import mention_silent_aps
-from gpfp.positioning.tiles import FEWEST_CELLS, SCANS_AT_ONCE, Tiles
+from gpfp.positioning.tiles import FEWEST_CELLS, Tiles
 from gpfp.readers import Source, read_scan, read_scans
 from gpfp.readers.one_scan import ONE_SCAN, OneScan
 
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
 
 # Scans times cells in one step: what stays in a core's cache.
 VALUES_A_CHUNK = 2**18
+# But at least so many scans, where most cells are skipped.
+SCANS_AT_ONCE = 64
 # A call of `locate` with no more scans than this is over before Numba would have loaded.
 FEW_SCANS = 100
 
@@ -74,7 +78,6 @@ class Positioner:
         self.map, self.calibrated = radio_map, likelihood == "calibrated"
         self.places = places = radio_map.at_places if self.calibrated else radio_map
         """The map whose cells the blocks are over. The papers' rules weigh the grid alone."""
-        self.likelihood = Calibrated(places) if self.calibrated else papers_likelihood(places, likelihood)
         self.priors = [parse_prior(p, radio_map) for p in ([priors] if isinstance(priors, str | Prior) else priors)]
         self.given_priors = [
             np.zeros(len(floor.cells), np.float32) + sum(prior.of_cells(places, number) for prior in self.priors)
@@ -91,6 +94,13 @@ class Positioner:
         if not self.floor_indices:
             (x0, y0), (x1, y1) = np.quantile(radio_map.all_cells()[0], [0, 1], 0)
             raise InputError(f"the priors allow no cell of the map, which spans x {x0:g} to {x1:g}, y {y0:g} to {y1:g}")
+        self.likelihood: Likelihood
+        self._search = None
+        if self.calibrated:
+            self.likelihood = Calibrated(places, lambda floor_index: self._priors_on(floor_index)[0])
+            self._search = Search(self.likelihood, self._priors_on, self.scan_priors, exact=estimator == "map")
+        else:
+            self.likelihood = papers_likelihood(places, likelihood)
         self.matcher, self.error_bars = Matcher(radio_map.aps), ErrorBars(self.likelihood)
         self._labels = label_columns(radio_map.floor_labels)
         self.fix_maker, self._zone_source = FixMaker(places, estimator, self.calibrated), zones
@@ -99,6 +109,11 @@ class Positioner:
             from gpfp.positioning.zones import Zones  # Shapely is slow to import
 
             self.zones = Zones(radio_map, zones)
+
+    def _priors_on(self, floor_index: int) -> tuple[np.ndarray, np.ndarray]:
+        """[C] each: the prior of the fix, and the open prior of its radius."""
+        given = self.given_priors[floor_index]
+        return given + self.own_priors[floor_index], given + self.error_bars.open_prior(floor_index)
 
     @overload
     def locate(self, scans: Mapping[Any, Any]) -> dict[str, Any]: ...
@@ -120,7 +135,7 @@ class Positioner:
             if reading:
                 raise InputError(f"one scan is read as the map's survey was, so it takes no {', '.join(reading)}")
             scan, known, unknown = self.read_one(scans)
-            fix = self._locate_chunk(known) if len(known.ap) else Fixes.empty(1)
+            fix = self.fixes_from(known) if len(known.ap) else Fixes.empty(1)
             return self.record(fix, scan, known, unknown, self.add_radii(known, fix))
         return self.locate_read(*self.read(scans, **reading))
 
@@ -222,36 +237,31 @@ class Positioner:
             rows = rows[np.lexsort([ap[rows], self.likelihood.home_floor[ap[rows]]])]
         return [rows[start : start + size] for start in range(0, len(rows), size)]
 
-    def log_likelihood(self, heard: Heard) -> list[Block]:
-        """What each scan of a walk adds: the likelihood, and the priors that depend on the scan."""
-        blocks = self.likelihood.blocks(heard, self.floor_indices)
-        for floor_index, scans, values in blocks:
-            for prior in self.scan_priors:
-                values += prior.of_scans(self.places, floor_index, heard.take(scans))
+    def log_likelihood(self, heard: Heard, with_patterns: bool = False) -> list[Block]:
+        """What each scan of a walk adds: the likelihood, and the priors that depend on the scan.
+
+        Floors that are ruled out have no block.
+        """
+        blocks = self.likelihood.blocks(heard, self.floor_indices, with_patterns)
+        for block, prior in product(blocks, self.scan_priors):
+            block.values[:] += prior.of_scans(self.places, block.floor_index, heard.take(block.scans))
         return blocks
 
-    def log_evidence(self, heard: Heard, likelihood: list[Block] | None = None) -> list[Block]:
-        """With the patterns of APs, and all the priors that were given. Floors that are ruled out have no block."""
-        blocks = []
-        for block in likelihood or self.log_likelihood(heard):
-            values = self.likelihood.with_patterns(heard, block)
-            if self.priors:
-                values += self.given_priors[block.floor_index]
-            blocks.append(Block(block.floor_index, block.scans, values))
-        return blocks
+    def log_posterior(self, heard: Heard) -> list[Block]:
+        """At every place, and up to a constant for each scan."""
+        return self._with_priors(self.log_likelihood(heard, with_patterns=True))
 
-    def log_posterior(self, heard: Heard, evidence: list[Block] | None = None) -> list[Block]:
-        """With the map's own prior, and up to a constant for each scan."""
-        blocks = evidence or self.log_evidence(heard)
-        return (
-            [Block(n, scans, values + self.own_priors[n]) for n, scans, values in blocks] if self.calibrated else blocks
-        )
+    def _with_priors(self, blocks: list[Block]) -> list[Block]:
+        if not self.priors and not self.calibrated:
+            return blocks
+        priors = (self.given_priors[block.floor_index] + self.own_priors[block.floor_index] for block in blocks)
+        return [block._replace(values=block.values + prior) for block, prior in zip(blocks, priors, strict=True)]
 
     def on_cells(self, blocks: Sequence[Block], count: int) -> np.ndarray:
         """[count, all cells] probabilities. A place that is not a cell gives its own to the nearest cell."""
         starts, values = self.places.cell_starts, np.full((count, self.places.cell_starts[-1]), -np.inf)
-        for floor_index, scans, block in blocks:
-            values[scans, starts[floor_index] : starts[floor_index + 1]] = block
+        for block in blocks:
+            values[block.scans, starts[block.floor_index] : starts[block.floor_index + 1]] = block.values
         with np.errstate(invalid="ignore"):
             values = np.exp(values - values.max(axis=1, keepdims=True))
         return values / values.sum(axis=1, keepdims=True) @ self._to_cells
@@ -266,24 +276,23 @@ class Positioner:
         return sparse.csr_array((np.ones(len(cell)), cell, np.arange(len(cell) + 1)), shape=shape)
 
     def fixes(self, heard: Heard) -> Fixes:
-        fixes, chunks = Fixes.empty(len(heard)), self.chunks(heard, SCANS_AT_ONCE if self._tiles else 4)
-        parts = (in_threads if is_compiling() else map)(lambda rows: self._locate_chunk(heard.take(rows)), chunks)
+        skips_cells = self._tiles is not None or (self._search is not None and not self._search.exact)
+        fixes, chunks = Fixes.empty(len(heard)), self.chunks(heard, SCANS_AT_ONCE if skips_cells else 4)
+        parts = (in_threads if is_compiling() else map)(lambda rows: self.fixes_from(heard.take(rows)), chunks)
         for rows, part in zip(chunks, with_progress(parts, "Locating", len(chunks), least=20), strict=True):
             fixes.put(rows, part)
         return fixes
 
-    def _locate_chunk(self, heard: Heard) -> Fixes:
-        if self._tiles is not None:
+    def fixes_from(self, heard: Heard, likelihood: list[Block] | None = None) -> Fixes:
+        """`fixes` for a few scans that all heard something. The papers' rules can use their `log_likelihood`."""
+        if self._search is not None:
+            posteriors = self._search.posteriors(heard, self.floor_indices)
+            fixes = self.fix_maker.from_blocks([block for block, _ in posteriors], len(heard))
+            self.error_bars.look_around(posteriors, fixes)
+            return fixes
+        if self._tiles is not None and likelihood is None:
             return self.fix_maker.from_cloud(self._tiles.cloud(heard, self.fix_maker.depth))
-        return self.fixes_from(heard, self.log_likelihood(heard))
-
-    def fixes_from(self, heard: Heard, likelihood: list[Block]) -> Fixes:
-        """Single fixes, from the scans' `log_likelihood`."""
-        evidence = self.log_evidence(heard, likelihood)
-        fixes = self.fix_maker.from_blocks(self.log_posterior(heard, evidence), len(heard))
-        if self.calibrated:
-            self.error_bars.look_around(evidence, fixes)
-        return fixes
+        return self.fix_maker.from_blocks(self._with_priors(likelihood or self.log_likelihood(heard)), len(heard))
 
     @cached_property
     def _tiles(self) -> Tiles | None:

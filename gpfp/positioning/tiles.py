@@ -12,7 +12,7 @@ from gpfp.positioning.heard import Heard
 from gpfp.positioning.likelihoods import Gaussian
 
 SIDE = 8
-FEWEST_CELLS, SCANS_AT_ONCE = 10_000, 16
+FEWEST_CELLS = 10_000
 
 
 class Tiles:

@@ -113,7 +113,7 @@ class Chain:
             blocks = positioner.log_likelihood(part := heard.take(rows))
             fixes, floors = positioner.fixes_from(part, blocks), [[] for _ in rows]  # type: ignore[var-annotated]
             positioner.add_radii(part, fixes)
-            for floor_index, scans, values in blocks:
+            for floor_index, scans, values, *_ in blocks:
                 ruled_out = self.lattice.place_priors[floor_index] == -np.inf
                 for scan, row in zip(scans, np.where(ruled_out, -np.inf, values), strict=True):
                     floors[scan].append((floor_index, row))

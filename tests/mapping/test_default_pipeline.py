@@ -50,9 +50,7 @@ def test_the_likelihood_equals_its_equation_in_scipys_terms(one_floor_map, build
     radio_map = replace(one_floor_map, twins=None, tuning=gpfp.Tuning(scan=tuning))
     positioner, floor = gpfp.Positioner(radio_map), radio_map.floors[0].places
     heard = positioner.read(building(1, seed=3))[1]
-    ours = positioner.likelihood.log_probability(
-        0, heard, np.arange(1), np.ones(len(heard.ap), "f4"), np.ones(1, "f4")
-    )[0]
+    ours = positioner.log_likelihood(heard)[0].values[0] * np.sqrt(len(heard.ap) + 1) / tuning.sharpness
     survey_variance = floor.variance - floor.noise_variance
     variance = (
         floor.noise_variance

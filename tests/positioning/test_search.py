@@ -1,0 +1,47 @@
+"""Weighing from coarse to fine gives what weighing every place gives."""
+
+import numpy as np
+import pytest
+from scipy.special import logsumexp, softmax
+
+import gpfp
+from gpfp.core.kernels import LANES
+from gpfp.positioning import search
+from gpfp.positioning.patches import Patches
+
+
+@pytest.mark.parametrize("count", [1, LANES, LANES + 1, 1000])
+def test_patches_hold_each_place_and_its_weight_once(count):
+    random = np.random.default_rng(count)
+    xy, kind, weights = random.random((count, 2)), random.integers(0, 3, count), random.normal(size=count)
+    patches = Patches(xy, kind)
+    pooled, members = patches.pooled(weights), patches.places[patches.rows]
+    assert (patches.places.ravel()[patches.column] == np.arange(count)).all()
+    assert (kind[members] == kind[patches.places[patches.centre_rows].ravel()[: patches.count], None]).all()
+    for rows in (patches.rows, patches.centre_rows):
+        assert logsumexp(pooled[rows]) == pytest.approx(logsumexp(weights), abs=1e-5)
+
+
+def brute_force(positioner, heard, fixes):
+    """On a map of one floor: the posterior and its mean, and the open posterior's mean distance from the fixes."""
+    (block,), places = positioner.log_likelihood(heard, with_patterns=True), positioner.places.floors[0]
+    given = block.values + positioner.given_priors[0]
+    posterior = softmax(given + places.prior, axis=1)
+    open_ = softmax(given + positioner.error_bars.open_prior(0), axis=1)
+    distance = np.hypot(np.linalg.norm(places.cells - fixes.xy[:, None], axis=2), positioner.map.cell / 4)
+    return posterior, posterior @ places.cells, (open_ * distance).sum(axis=1)
+
+
+@pytest.mark.parametrize("priors", [(), "window:0,0,12,99", "strongest"])
+@pytest.mark.parametrize("aps", [1, 3, 99])
+@pytest.mark.parametrize(("fine", "tolerance"), [(24, 0.05), (10**6, 1e-3)])
+def test_the_search_agrees_with_brute_force(one_floor_map, building, monkeypatch, priors, aps, fine, tolerance):
+    assert len(one_floor_map.floors[0].places.cells) > 3 * 24 * LANES
+    monkeypatch.setattr(search, "FINE_PATCHES", fine)
+    positioner = gpfp.Positioner(one_floor_map, estimator="mean", priors=priors)
+    heard = positioner.read(building(40, seed=4)[list(one_floor_map.aps[:aps])].dropna(how="all"))[1]
+    fixes = positioner.fixes(heard)
+    posterior, mean, spread = brute_force(positioner, heard, fixes)
+    assert (np.hypot(*(fixes.xy - mean).T) < tolerance * spread).all()
+    np.testing.assert_allclose(fixes.open_spread, spread, rtol=tolerance)
+    assert (np.log(posterior.max(axis=1) / posterior[np.arange(len(heard)), fixes.cell]) < 20 * tolerance).all()
