@@ -10,14 +10,13 @@ from scipy.spatial import KDTree
 from gpfp.core.floor_plan import FloorPlan
 from gpfp.core.repeats import distinct_rows
 from gpfp.positioning.positioner import Positioner
+from gpfp.tracking.passages import passable
 
 EAST, WEST, NORTH, SOUTH, UP, DOWN = range(6)
 NODES_AN_ERROR = 3
 """Nodes are about this many to the map's usual error."""
 LEAST_PRIOR = -25.0
 """In nats below the best node. It keeps a belief's ratios within float32."""
-DETOURS = (0, -0.2, 0.2, -0.4, 0.4)
-"""A way to the next node may bend aside by these shares of the pitch, to find a door."""
 
 
 class Lattice:
@@ -63,10 +62,12 @@ class Lattice:
         trees = [KDTree(xy / self.pitch) for xy in centres]
         for number, floor in enumerate(radio_map.floors):
             for way, step in ((EAST, np.array([1, 0])), (NORTH, np.array([0, 1]))):
-                here, there = _matches(trees[number].data + step, trees[number])
-                if floor.plan is not None:
-                    passable = _passable(floor.plan, centres[number][here], step * self.pitch)
-                    here, there = here[passable], there[passable]
+                if floor.plan is None:
+                    here, there = _matches(trees[number].data + step, trees[number])
+                else:
+                    # The cells themselves, as a rounding error could put a node's centre into a wall.
+                    cells = floor.cells[self.node_of_place[number][: len(floor.cells)].argsort()]
+                    here, there = _through(floor.plan, cells, self.pitch, step, trees[number])
                 self._join(self.starts[number] + here, self.starts[number] + there, way)
         for lower, upper in _storeys([floor.label for floor in radio_map.floors]):
             here, there = _matches(trees[lower].data, trees[upper])
@@ -95,17 +96,19 @@ def _matches(wanted: np.ndarray, tree: KDTree) -> tuple[np.ndarray, np.ndarray]:
     return np.flatnonzero(found < tree.n), found[found < tree.n]
 
 
-def _passable(plan: FloorPlan, starts: np.ndarray, step: np.ndarray) -> np.ndarray:
-    """[n] whether one can take this step from each start."""
-    shares = np.linspace(0, 1, int(4 * step.max() / plan.resolution) + 3)[1:-1]
-    passable = np.zeros(len(starts), bool)
-    for detour in DETOURS:
-        rows = np.flatnonzero(~passable)
-        for share in shares:
-            aside = detour * min(1, 4 * share, 4 - 4 * share) * step[::-1]
-            rows = rows[plan.is_free(starts[rows] + share * step + aside)]
-        passable[rows] = True
-    return passable
+def _through(
+    plan: FloorPlan, cells: np.ndarray, pitch: np.ndarray, step: np.ndarray, tree: KDTree
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of nodes between which the plan allows this step.
+
+    A wall that covers a cell's centre leaves no node there, so a step through its door goes on to the next.
+    """
+    here, there = _matches(tree.data + step, tree)
+    alone = np.setdiff1d(np.arange(tree.n), here)
+    rows, beyond = _matches(tree.data[alone] + 2 * step, tree)
+    here, there = np.append(here, alone[rows]), np.append(there, beyond)
+    joined = passable(plan, cells[here], cells[there], pitch)
+    return here[joined], there[joined]
 
 
 def _storeys(labels: list[dict[str, Any]]) -> list[tuple[int, int]]:
