@@ -12,7 +12,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
 from gpfp.core.geometry import WAVELENGTH, diameter, rows_by_number
-from gpfp.core.repeats import FEWEST_APS_OF_A_COPY, cached_copies
+from gpfp.core.parallel import in_threads
+from gpfp.core.repeats import FEWEST_APS_OF_A_COPY, cached_copies, scan_signatures
 from gpfp.core.survey import Survey
 
 FEWEST_REPEATS = 5
@@ -45,7 +46,7 @@ def grouped_readings(survey: Survey) -> Grouped:
     # A stop has no more say than the usual place: its scans share their multipath, and would look quiet.
     readings = _readings(survey, scans[scans.groupby("group").cumcount() < sizes.median()])
     columns, series = readings[["x", "y", "value"]].to_numpy(float), readings.groupby(["floor_index", "ap"]).indices
-    parts = [np.insert(_paired(columns[rows]), [0, 0], key, axis=1) for key, rows in series.items()]
+    parts = in_threads(lambda key: np.insert(_paired(columns[series[key]]), [0, 0], key, axis=1), list(series))
     values = pd.DataFrame(
         np.vstack([np.zeros((0, 6)), *parts]), columns=["floor_index", "ap", "group", "x", "y", "value"]
     )
@@ -67,7 +68,7 @@ def _own_order(survey: Survey) -> np.ndarray:
 
 
 def _digest(survey: Survey) -> np.ndarray:
-    """[scans] a number that equal scans share, and that says nothing of how loud they are."""
+    """[scans] a number to sort them by, which does not depend on how loud they are, or on the order of the APs."""
     weights = pd.util.hash_array(np.array(survey.aps, object)) / 2.0**64
     return pd.util.hash_array((survey.readings @ weights).round(8))
 
@@ -88,7 +89,7 @@ def _places(xy: np.ndarray, floor_index: np.ndarray) -> tuple[np.ndarray, bool]:
 
 def _copies_at_a_place(survey: Survey, place: np.ndarray) -> np.ndarray:
     """[scans] those that equal an earlier one at their place, unless a few quiet APs could do so by chance."""
-    first = pd.Series(np.arange(len(survey))).groupby([place, _digest(survey)]).transform("first").to_numpy()
+    first = pd.Series(np.arange(len(survey))).groupby([place, *scan_signatures(survey)]).transform("first").to_numpy()
     is_copy = first != np.arange(len(survey))
     if not is_copy.any():
         return is_copy

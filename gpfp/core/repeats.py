@@ -24,7 +24,7 @@ def cached_copies(survey: Survey, same_place: bool = False) -> np.ndarray:
     times = [scans["time"].to_numpy(float)] if "time" in scans else []
     order = np.lexsort([np.arange(len(survey)), *times, *keys])
     place = list(survey.xy.T) if same_place else []
-    alike = np.column_stack([*_signature(survey), *keys, *place])[order]
+    alike = np.column_stack([*scan_signatures(survey), *keys, *place])[order]
     copies = np.zeros(len(survey), bool)
     copies[order[1:]] = (alike[1:] == alike[:-1]).all(axis=1)
     return copies & (survey.heard_counts >= FEWEST_APS_OF_A_COPY)
@@ -32,7 +32,7 @@ def cached_copies(survey: Survey, same_place: bool = False) -> np.ndarray:
 
 def first_of_equal_scans(survey: Survey) -> np.ndarray:
     """[scans] the first row with each scan's readings, position, floor and time."""
-    group = _groups(survey, _signature(survey))
+    group = _groups(survey, scan_signatures(survey))
     first = np.unique(group, return_index=True)[1][group]
     return np.where(survey.heard_counts >= FEWEST_APS_OF_A_COPY, first, np.arange(len(survey)))
 
@@ -42,7 +42,7 @@ def added_again(survey: Survey) -> np.ndarray:
 
     A few quiet APs often read the same by chance, so only the copies that all scans of one place and time have count.
     """
-    alike = pd.Series(group := _groups(survey, _signature(survey))).groupby(group)
+    alike = pd.Series(group := _groups(survey, scan_signatures(survey))).groupby(group)
     size = alike.transform("size")
     files = size.groupby(_groups(survey, [])).transform("min")
     return (alike.cumcount() >= size / files).to_numpy() & (survey.heard_counts >= FEWEST_APS_OF_A_COPY)
@@ -55,8 +55,8 @@ def _groups(survey: Survey, keys: list[np.ndarray]) -> np.ndarray:
     return survey.scans.groupby([*keys, *columns], sort=False, dropna=False).ngroup().to_numpy()
 
 
-def _signature(survey: Survey) -> list[np.ndarray]:
-    """Two random projections and a count tell different scans apart without comparing rows."""
+def scan_signatures(survey: Survey) -> list[np.ndarray]:
+    """Columns that only equal scans share. Two random projections and a count save comparing rows."""
     return [*(survey.readings @ np.random.default_rng(0).random((len(survey.aps), 2))).T, survey.heard_counts]
 
 
