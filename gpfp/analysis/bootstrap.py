@@ -36,14 +36,14 @@ def paired_difference(first: np.ndarray, second: np.ndarray, groups: np.ndarray,
     both = np.isfinite(difference)
     if not both.any():
         return Difference(np.nan, np.nan, np.nan)
-    group = np.unique(np.asarray(groups)[both], return_inverse=True)[1]
+    group = _without_gaps(np.asarray(groups)[both])
     totals, sizes, mean = np.bincount(group, difference[both]), np.bincount(group), float(difference[both].mean())
     if len(sizes) < FEWEST_GROUPS:
         return Difference(mean, np.nan, np.nan)
-    draws, count = _draws(len(sizes), seed), _even_groups(sizes)
+    drawn, count = _times_drawn(len(sizes), seed), _even_groups(sizes)
     # Plain percentiles are too narrow for few groups, so they are widened to Student's (Hesterberg 2015).
     tail = special.ndtr(special.stdtrit(count - 1, 0.025) * np.sqrt(count / (count - 1)))
-    low, high = np.quantile(totals[draws].sum(axis=1) / sizes[draws].sum(axis=1), [tail, 1 - tail])
+    low, high = np.quantile((drawn @ totals) / (drawn @ sizes), [tail, 1 - tail])
     return Difference(mean, float(low), float(high))
 
 
@@ -52,9 +52,16 @@ def _even_groups(sizes: np.ndarray) -> float:
     return max(float(sizes.sum() ** 2 / np.square(sizes).sum()), FEWEST_GROUPS)
 
 
-@lru_cache(maxsize=1)
-def _draws(groups: int, seed: int) -> np.ndarray:
-    return np.random.default_rng(seed).integers(groups, size=(RESAMPLES, groups), dtype=np.int32)
+def _without_gaps(groups: np.ndarray) -> np.ndarray:
+    """Groups' numbers from 0, in the same order."""
+    return (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
+
+
+@lru_cache(maxsize=2)
+def _times_drawn(groups: int, seed: int) -> np.ndarray:
+    """[RESAMPLES, groups]"""
+    draws = np.random.default_rng(seed).integers(groups, size=(RESAMPLES, groups), dtype=np.int32)
+    return np.array([np.bincount(resample, minlength=groups) for resample in draws], float)
 
 
 def share_of(held: np.ndarray, groups: np.ndarray) -> Share:
@@ -64,7 +71,7 @@ def share_of(held: np.ndarray, groups: np.ndarray) -> Share:
     """
     if not len(held):
         return Share(np.nan, np.nan, np.nan)
-    group, share = np.unique(groups, return_inverse=True)[1], float(np.mean(held))
+    group, share = _without_gaps(groups), float(np.mean(held))
     if len(sizes := np.bincount(group)) < FEWEST_GROUPS:
         return Share(share, np.nan, np.nan)
     # The jackknife's variance, since a large group draws the share towards its own and so hides how far off it is.

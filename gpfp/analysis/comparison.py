@@ -218,12 +218,13 @@ def _scores(
     tracked: np.ndarray | None,
     by_knn: Callable[[], pd.DataFrame],
 ) -> Tables:
-    """ "flat" takes the means of `source`. `tracked` are the test scans to track, if they are walks."""
+    """The flat baseline takes the means of `source`. `tracked` are the test scans to track, if they are walks."""
     log.info("Scoring...")
     flat = flattened(maps[source])
-    by_default = (
-        partial(scorer.positions, "default") if tracked is None else partial(scorer.positions_and_tracks, tracked)
-    )
+    by_default = partial(scorer.positions, "default")
+    if tracked is not None:
+        by_default = partial(scorer.positions_and_tracks, tracked)
+    # The longest jobs come first, so that the cores finish together.
     tables = side_by_side(
         [
             *(partial(by_default, *named) for named in maps.items()),

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -50,16 +51,16 @@ class Scorer(NamedTuple):
 
 def side_by_side(jobs: Sequence[Callable[[], Tables]]) -> Tables:
     """All the jobs' tables, in order. A job gets one core, since much of it could not use more."""
-    said: set[str] = set()
+    said: set[tuple[str, int]] = set()
 
     def is_new(record: logging.LogRecord) -> bool:
         """What one map has to say of the test scans, the others would repeat."""
-        new = record.msg not in said
-        said.add(record.msg)
+        new = (origin := (record.pathname, record.lineno)) not in said
+        said.add(origin)
         return new
 
     with logging_only(is_new):
-        return {key: table for part in in_threads(lambda job: job(), jobs) for key, table in part.items()}
+        return {key: table for part in in_threads(call, jobs) for key, table in part.items()}
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gpfp.analysis.comparison import Comparison
 from gpfp.analysis.levene_groups import groups_by_spread
-from gpfp.analysis.reliability import CLAIMS, coverage, spread_table
+from gpfp.analysis.reliability import CLAIMS, coverage
 from gpfp.analysis.scoring import RULES
 from gpfp.analysis.selection import floor_names
 from gpfp.plots.drawing import BLUE, GREY, SKY, line_style
@@ -26,7 +26,7 @@ BOX_PLOTS = 3
 def charts(comparison: Comparison, data: dict[str, Any]) -> dict[str, Chart]:
     """By the id of each one's figure. `data` is from `figures`."""
     drawn = {"calibration": _calibration(comparison.readings, "Calibration of readings")}
-    drawn["spread"] = _spread(comparison.readings)
+    drawn["spread"] = _spread(data["readings"])
     for rule in RULES:
         outcomes = comparison.outcomes[rule]
         drawn[f"errors-{rule}"] = _errors({name: part.errors for name, part in outcomes.items()}, RULE_TITLES[rule])
@@ -72,8 +72,11 @@ def _calibration(scores: Mapping[str, pd.DataFrame], title: str) -> Chart:
     return _chart(traces, title, x, y, shapes=_diagonal(1), hovermode="x")
 
 
-def _spread(readings: Mapping[str, pd.DataFrame]) -> Chart:
-    bins = {name: spread_table(table) for name, table in readings.items()}
+def _spread(readings: Mapping[str, Any]) -> Chart:
+    bins = {
+        name: pd.DataFrame(of["spread"], columns=["predicted", "observed"], dtype=float)
+        for name, of in readings.items()
+    }
     traces = [
         _line(name, n, t["predicted"], t["observed"], "lines+markers") for n, (name, t) in enumerate(bins.items())
     ]

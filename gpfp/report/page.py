@@ -1,6 +1,8 @@
 """A comparison as one self-contained HTML page, and its figures as JSON."""
 
 import json
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,6 @@ from gpfp.analysis.reliability import on_mapped_floors
 from gpfp.core.errors import InputError
 from gpfp.core.outputs import PathLike, whole_file
 from gpfp.core.parallel import in_threads
-from gpfp.core.radio_map import RadioMap
 from gpfp.plots.map_plots import QUANTITIES
 from gpfp.report.atlas import atlas, observations
 from gpfp.report.charts import OWED_TO, RULE_TITLES, charts
@@ -43,11 +44,11 @@ def write_report(comparison: Comparison, path: PathLike, title: str | None = Non
     >>> gpfp.write_report(gpfp.compare(survey, test, "hgp"), "report.html")["recommended"]
     'hgp'
     """
-    beside, data = json_beside(path), figures(comparison)
-    radio_map = comparison.maps[data["recommended"]]
-    drawn = _drawn(comparison, radio_map, data)
-    jobs = [lambda: packed(get_plotlyjs().encode(), effort=1), lambda: packed_json(drawn)]
-    library, content = in_threads(lambda job: job(), jobs)
+    beside = json_beside(path)
+    data, maps = in_threads(call, [partial(figures, comparison), partial(_atlas, comparison)])
+    drawn = _drawn(comparison, maps, data)
+    plotly = get_plotlyjs().encode()
+    library, content = in_threads(call, [partial(packed, plotly, effort=1), partial(packed_json, drawn)])
     environment = Environment(loader=PackageLoader("gpfp.report"), autoescape=True, undefined=StrictUndefined)
     environment.filters["show"] = _shown
     page = environment.get_template("report.html").render(
@@ -68,10 +69,15 @@ def write_report(comparison: Comparison, path: PathLike, title: str | None = Non
     return data
 
 
-def _drawn(comparison: Comparison, radio_map: RadioMap, data: dict[str, Any]) -> dict[str, Any]:
-    """What the page's scripts draw."""
-    of_train, of_test = (on_mapped_floors(radio_map, scans) for scans in (comparison.train, comparison.test))
-    maps = atlas(comparison.maps, observations(comparison.train, comparison.levene_groups, of_train))
+def _atlas(comparison: Comparison) -> dict[str, Any]:
+    floor_indices = on_mapped_floors(next(iter(comparison.maps.values())), comparison.train)
+    return atlas(comparison.maps, observations(comparison.train, comparison.levene_groups, floor_indices))
+
+
+def _drawn(comparison: Comparison, maps: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
+    """What the page's scripts draw. `maps` is the atlas."""
+    radio_map = comparison.maps[data["recommended"]]
+    of_test = on_mapped_floors(radio_map, comparison.test)
     number = {ap["name"]: number for number, ap in enumerate(maps["aps"])}
     floors = radio_map.floor_indices_of(comparison.levene).tolist() if data["levene"] else []
     return {

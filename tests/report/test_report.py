@@ -192,6 +192,11 @@ def test_barely_surveyed_aps_are_not_scored_and_long_walks_are_tracked_in_part(m
     assert gpfp.write_report(result, tmp_path / "r.html")["positions"]["track"]["gp"]["scans"] == 150
 
 
+def test_a_warning_about_the_test_scans_is_given_once_and_not_for_every_map(board, caplog):
+    gpfp.compare(board.train, board.test.to_frame().drop(columns="ap_centre")[::20], "gp", cell=1)
+    assert caplog.text.count("should be heard where these scans were taken") == 1
+
+
 def test_cross_validation_tests_every_point_on_maps_that_never_saw_it(building):
     survey = building(np.mgrid[1:30:7, 1:20:6].reshape(2, -1).T, 3)
     result = gpfp.compare(survey, models="gp", cell=1, seed=1)

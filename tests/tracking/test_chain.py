@@ -8,7 +8,7 @@ from scipy.linalg import expm
 import gpfp
 from gpfp.core.floor_plan import FloorPlan
 from gpfp.positioning.priors import Prior
-from gpfp.tracking import filtering, motion
+from gpfp.tracking import filtering, hops, motion
 from gpfp.tracking.chain import shared_chain
 from gpfp.tracking.filtering import Filter, Likelihood, context
 from gpfp.tracking.lattice import _storeys
@@ -88,6 +88,14 @@ def test_a_prior_counts_once_however_many_scans_say_nothing(live):
     prior, scans = Weights([1 + (floor.cells[:, 0] < 30)]), gpfp.sample(radio_map, [[3, 3]] * 30)
     fixes = gpfp.track(replace(radio_map, floors=(floor,)), scans, live, estimator="mean", priors=prior)
     np.testing.assert_allclose(fixes["x"], (2 * 14.5 + 44.5) / 3, atol=0.05)
+
+
+@pytest.mark.parametrize("seconds", [0.0, 0.3, 40.0])
+def test_turning_by_the_sums_of_speeds_equals_the_whole_product(seconds):
+    turn = shared_chain(lattice(3, 2)).motion.turn(seconds)
+    ratios = np.random.default_rng(0).random((len(turn), 7), np.float32) ** 4
+    assert len(turn) > len(motion.HEADINGS)
+    np.testing.assert_allclose(hops.turned(turn, ratios, len(motion.HEADINGS)), turn @ ratios, rtol=1e-5, atol=1e-9)
 
 
 def from_state(chain, mode, node):
