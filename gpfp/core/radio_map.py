@@ -1,5 +1,6 @@
 """RadioMap: mean, variance and detection rate per AP over a grid. The one thing that passes from fitting to use."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -146,7 +147,12 @@ class RadioMap:
 
     def floor(self, floor: object = None, building: object = None) -> FloorMap:
         given = {key: [value] for key, value in (("floor", floor), ("building", building)) if value is not None}
-        return self.floors[self.floor_indices_of(pd.DataFrame(given, index=[0]))[0]]
+        chosen = self.floors[self.floor_indices_of(pd.DataFrame(given, index=[0]))[0]]
+        for key in given:
+            if key not in chosen.label:  # the survey may well be of that one, and not say so
+                message = "The map's survey had no %ss, so all of it is taken to be %s %s."
+                logging.getLogger("gpfp").warning(message, key, key, *given[key])
+        return chosen
 
     def to_xarray(self, floor: object = None, building: object = None) -> "xr.Dataset":
         """One floor's maps over (ap, y, x), NaN where it has no cell. `import_map` takes them back.
