@@ -8,6 +8,8 @@ from gpfp.core import kernels
 
 compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 """Indices are not checked. The code is kept on disk, so only its first use waits for the compiler."""
+compiled_with_nan = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+"""The same, for code in which NaN has a meaning."""
 exactly_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 """The same, but it rounds as NumPy does. For `kernels`, whose helpers follow."""
 

@@ -20,7 +20,7 @@ _lock, _users, _limit = threading.RLock(), 0, ExitStack()
 
 
 @contextmanager
-def _one_blas_thread() -> Iterator[None]:
+def one_blas_thread() -> Iterator[None]:
     """The setting is the whole process's, so of calls that overlap, the first makes it and the last undoes it."""
     global _users
     with _lock:
@@ -43,7 +43,7 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
         return
     pool = ThreadPoolExecutor(CORES, thread_name_prefix="gpfp")
     try:
-        with _one_blas_thread():
+        with one_blas_thread():
             yield from pool.map(function, items)
     finally:
         pool.shutdown(cancel_futures=True)

@@ -1,4 +1,4 @@
-"""Cutting a floor into problems of a size that exact inference likes, and padding those into batches."""
+"""Cutting a floor into problems of a size that exact inference likes, and gathering those into batches."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,8 +8,8 @@ from scipy.spatial import KDTree
 
 from gpfp.core.repeats import PointStatistics
 
-# In elements of a batch's [B, N, N]: about what a core's cache holds, and as much padding as costs one more call.
-ELEMENTS_A_BATCH, ELEMENTS_A_CALL = 2**17, 40_000
+PAIRS_A_BATCH = 2**16
+"""Of points: about what a core's cache holds."""
 # A region's points and its halo, as a multiple of its own points.
 HALO = 1.8
 # Every region also gets this many points from all over the floor, so that an AP which it never heard fades as it would.
@@ -20,26 +20,25 @@ class Batch(NamedTuple):
     problems: np.ndarray
     """[B] which problems these are."""
     entries: np.ndarray
-    """[B, N] their entries, the last one repeated as padding."""
-    real: np.ndarray
-    """[B, N] False for padding."""
+    """[E] their entries."""
+    starts: np.ndarray
+    """[B + 1] where each problem begins among those."""
 
 
 def batches(starts: np.ndarray, sizes: np.ndarray) -> Iterator[Batch]:
-    """Problem i is the `sizes[i]` entries from `starts[i]`. Empty ones are left out, and the largest come first."""
-    pending = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    while len(pending):
-        largest = sizes[pending[0]]
-        candidates = pending[: max(2, ELEMENTS_A_BATCH // largest**2)]
-        count = np.count_nonzero(np.cumsum(largest**2 - sizes[candidates] ** 2) <= ELEMENTS_A_CALL)
-        problems, pending = pending[:count], pending[count:]
-        slot, size = np.arange(largest), sizes[problems, None]
-        yield Batch(problems, starts[problems, None] + np.minimum(slot, size - 1), slot < size)
+    """Problem i is the `sizes[i]` entries from `starts[i]`. Empty ones are left out."""
+    wanted = sizes.nonzero()[0]
+    pairs = np.cumsum(sizes[wanted] * (sizes[wanted] + 1) // 2)
+    for problems in np.split(wanted, np.diff(pairs // PAIRS_A_BATCH).nonzero()[0] + 1) if len(wanted) else ():
+        own = np.append(0, sizes[problems].cumsum())
+        yield Batch(problems, (starts[problems] - own[:-1]).repeat(sizes[problems]) + np.arange(own[-1]), own)
 
 
 def split_floor(statistics: PointStatistics, usual_size: int) -> np.ndarray:
     """[P] a region number for each point. Regions are halved until the APs in them have about `usual_size` points."""
     region = np.zeros(len(statistics.points), int)
+    if len(region) <= usual_size:
+        return region
     pending, count = [np.arange(len(region))], 0
     heard = statistics.table(np.ones(len(statistics.ap))).T.tocsr()
     while pending:

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from gpfp.models.batches import divided_aps, regions
-from gpfp.models.exact import squared_distances
+from gpfp.models.graphs import squared_distances
 from gpfp.models.posterior import Regression
 
 MeanAndVariance = tuple[tf.Tensor, tf.Tensor]

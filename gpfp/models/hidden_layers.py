@@ -20,7 +20,7 @@ import tensorflow as tf
 from scipy.spatial import KDTree
 
 from gpfp.core.repeats import PointStatistics
-from gpfp.models import exact
+from gpfp.models.exact import JITTER
 from gpfp.models.graphs import spec, traced
 from gpfp.models.inducing import Inducing
 from gpfp.models.posterior import Regression
@@ -57,7 +57,7 @@ def train(regression: Regression, inducing: Inducing, layers: int, steps: int, s
     # The APs of a scan share its errors, so together they weigh less than they would apart.
     weight = len(entries) / BLOCKS_A_STEP / np.sqrt(len(floor.ap) / len(floor.points))
     state = [tf.Variable(tf.zeros([layers, 2 * len(inducing.points) + 1, 2], tf.float64)) for _ in range(3)]
-    return _trainer(regression.kernel.graphs().covariance, layers)(
+    return _trainer(regression.kernel.graphs().padded, layers)(
         *(x, regression.y[entries] * real, regression.noise[entries], real),
         *(inducing.points - origin, inducing.length, regression.coordinates[:1], np.float64(weight)),
         *(steps, seed % 2**31, *(variable.handle for variable in state)),
@@ -88,7 +88,7 @@ def bound(
     """With the prior on g's scale, and without constants. `draws` [L, B, M, 2] are standard Normal."""
     mean, sd, scale = parts(variational, inducing)
     hidden = bent(inducing, scale[:, None] * (mean[:, None] + sd[:, None] * draws), blocks.x)
-    evidence = tf.reduce_sum(exact.log_density(covariance(hidden), blocks.y, blocks.noise, blocks.real))
+    evidence = tf.reduce_sum(_log_density(covariance(hidden), blocks.y, blocks.noise, blocks.real))
     divergence = gpflow.kullback_leiblers.gauss_kl(tf.reshape(mean, [-1, 1]), tf.reshape(sd, [-1, 1]))
     return weight * evidence - divergence - tf.reduce_sum(tf.square(variational[:, 0] / LOG_SHIFT_SD)) / 2
 
@@ -133,3 +133,11 @@ def _trainer(covariance: Callable, layers: int) -> Callable:
 
     x, numbers = tf.TensorSpec([None, BLOCK_POINTS, 2], tf.float64), [spec(0, tf.int32)] * 2
     return traced(run, x, *[spec(2)] * 4, spec(0), spec(2), spec(0), *numbers, *[spec(0, tf.resource)] * 3)
+
+
+def _log_density(covariance: tf.Tensor, y: tf.Tensor, noise: tf.Tensor, real: tf.Tensor) -> tf.Tensor:
+    """[B] the first result of `exact.score`, for TensorFlow to differentiate. Padding gets the identity matrix."""
+    diagonal = (tf.linalg.diag_part(covariance) * (1 + JITTER) + noise) * real + (1 - real)
+    factor = tf.linalg.cholesky(tf.linalg.set_diag(covariance * real[:, :, None] * real[:, None, :], diagonal))
+    whitened = tf.linalg.triangular_solve(factor, y[:, :, None])[:, :, 0]
+    return -tf.reduce_sum(tf.math.log(tf.linalg.diag_part(factor)) + tf.square(whitened) / 2, axis=1)

@@ -8,7 +8,7 @@ import tensorflow as tf
 from scipy.spatial import KDTree
 
 from gpfp.core.geometry import without_strays
-from gpfp.models.exact import squared_distances
+from gpfp.models.graphs import squared_distances
 from gpfp.models.kernels import of_squared_distance
 
 JITTER = 1e-4

@@ -6,7 +6,7 @@ the graph, so it too is traced once.
 
 import copy
 from collections.abc import Callable, Hashable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -15,7 +15,7 @@ from gpflow import kernels
 
 from gpfp.core.errors import InputError
 from gpfp.models import exact
-from gpfp.models.graphs import row_by_row, spec, traced, with_derivatives
+from gpfp.models.graphs import RUNS, row_by_row, run_by_run, spec, squared_distances, traced, with_derivatives
 from gpfp.models.templates import Template, check_runs
 
 ISOTROPIC = (kernels.SquaredExponential, kernels.Matern12, kernels.Matern32, kernels.Matern52, kernels.Exponential)
@@ -38,56 +38,52 @@ def of_squared_distance(kind: type, r2: tf.Tensor, variance: tf.Tensor | float =
 
 
 class Graphs(NamedTuple):
-    """Each takes coordinates [B, columns] and points [B, N, 2] first."""
+    """The first three take coordinates [B, columns], points [E, 2] and `starts`, as in `exact`."""
 
-    score: Callable
-    """Then the arguments of `exact.score` from `y` on."""
-    condition: Callable
-    """Then those of `exact.condition` from `y` on."""
-    cross: Callable
-    """Then places [Q, 2], and gives the covariance [B, N, Q]."""
-    explained_variance: Callable
-    """Is `exact.explained_variance`."""
     covariance: Callable
-    """Gives [B, N, N]. It is not traced, so that it can be part of another graph."""
-
-    @classmethod
-    def of(cls, differentiated: Callable, between: Callable, precision: tf.DType) -> "Graphs":
-        def score(coordinates: tf.Tensor, xy: tf.Tensor, *rest: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            covariance, *derivatives = differentiated(coordinates, xy)
-            return exact.score(covariance, derivatives, *rest)
-
-        def condition(coordinates: tf.Tensor, xy: tf.Tensor, *rest: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            return exact.condition(between(coordinates, xy, None, tf.float64), *rest)
-
-        def cross(coordinates: tf.Tensor, xy: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
-            return between(coordinates, xy, places, precision)
-
-        return cls(
-            traced(score, spec(2), spec(3), spec(2), spec(3), *[spec(2)] * 3),
-            traced(condition, spec(2), spec(3), *[spec(2)] * 3),
-            traced(cross, spec(2), spec(3), spec(2)),
-            traced(exact.explained_variance, spec(3), spec(3, precision)),
-            lambda coordinates, xy: between(coordinates, xy, None, precision),
-        )
+    """Gives [T]."""
+    differentiated: Callable
+    """Gives [1 + columns, T]: the covariance and its derivatives."""
+    cross: Callable
+    """Also takes places [Q, 2], and gives their covariance [E, Q] with the points."""
+    padded: Callable
+    """From coordinates and points [B, N, 2] to [B, N, N]. It is not traced, so that it can be part of another graph."""
 
 
 @cache
 def _isotropic_graphs(kind: type, precision: tf.DType) -> Graphs:
-    def differentiated(coordinates: tf.Tensor, xy: tf.Tensor) -> list[tf.Tensor]:
-        length, variance = tf.unstack(tf.exp(coordinates)[:, :, None, None], 2, axis=1)
-        r2 = exact.squared_distances(xy / length, xy / length)
+    def differentiated(r2: tf.Tensor, variance: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
             tape.watch(r2)
             covariance = of_squared_distance(kind, r2, variance)
-        return [covariance, tape.gradient(covariance, r2, -2 * r2), covariance]
+        return tf.stack([covariance, tape.gradient(covariance, r2, -2 * r2), covariance])
 
-    def between(coordinates: tf.Tensor, xy: tf.Tensor, places: tf.Tensor | None, dtype: tf.DType) -> tf.Tensor:
+    def of_pairs(function: Callable) -> Callable:
+        graph = traced(function, spec(1), spec(1))
+
+        def call(coordinates: np.ndarray, xy: np.ndarray, starts: np.ndarray) -> tf.Tensor:
+            (length, variance), sizes = np.exp(coordinates).T.copy(), np.diff(starts)
+            return graph(exact.squared_distances(xy, starts, length), variance.repeat(sizes * (sizes + 1) // 2))
+
+        return call
+
+    def cross(coordinates: tf.Tensor, xy: tf.Tensor, starts: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+        of_points = tf.repeat(tf.cast(tf.exp(coordinates), precision), starts[1:] - starts[:-1], axis=0)
+        squares = squared_distances(tf.cast(xy, precision), tf.cast(places, precision))
+        return of_squared_distance(kind, squares * of_points[:, LENGTH, None] ** -2, of_points[:, VARIANCE, None])
+
+    def padded(coordinates: tf.Tensor, xy: tf.Tensor) -> tf.Tensor:
         length, variance = tf.unstack(tf.exp(coordinates)[:, :, None, None], 2, axis=1)
-        scaled = (tf.cast(points / length, dtype) for points in (xy, xy if places is None else places))
-        return of_squared_distance(kind, exact.squared_distances(*scaled), variance)
+        return of_squared_distance(kind, squared_distances(xy / length, xy / length), variance)
 
-    return Graphs.of(differentiated, between, precision)
+    covariance = of_pairs(partial(of_squared_distance, kind))
+    return Graphs(covariance, of_pairs(differentiated), traced(cross, *RUNS, spec(2)), padded)
+
+
+def _triangles(matrices: list[tf.Tensor]) -> tf.Tensor:
+    """[T, matrices] their lower triangles, row by row."""
+    index = tf.range(tf.shape(matrices[0])[0])
+    return tf.gather_nd(tf.stack(matrices, axis=2), tf.where(index[:, None] >= index))
 
 
 class Kernel(Template):
@@ -107,20 +103,31 @@ class Kernel(Template):
         """`precision` is for covariances with places, the bulk of the work. Factors are always float64."""
         if self.is_isotropic:
             return _isotropic_graphs(cast(Hashable, type(self.module)), precision)
-        return self._graphs.setdefault(precision, Graphs.of(self._differentiated, self._between, precision))
+        return self._graphs.setdefault(precision, self._looped_graphs(precision))
 
-    def _differentiated(self, coordinates: tf.Tensor, xy: tf.Tensor) -> list[tf.Tensor]:
-        def of_ap(row: tf.Tensor, points: tf.Tensor) -> list[tf.Tensor]:
+    def _looped_graphs(self, precision: tf.DType) -> Graphs:
+        def matrix(row: tf.Tensor, *points: tf.Tensor) -> tf.Tensor:
+            return self._call(self.scalars(row), *points)
+
+        def derivatives(row: tf.Tensor, points: tf.Tensor) -> list[tf.Tensor]:
             return with_derivatives(lambda scalars: self._call(scalars, points), self.scalars(row))
 
-        return row_by_row(of_ap, (coordinates, xy), *[2] * (1 + len(self.names)))
+        def covariance(*runs: tf.Tensor) -> tf.Tensor:
+            return run_by_run(lambda *ap: _triangles([matrix(*ap)])[:, 0], runs, 1)
 
-    def _between(self, coordinates: tf.Tensor, xy: tf.Tensor, places: tf.Tensor | None, dtype: tf.DType) -> tf.Tensor:
-        matrices = row_by_row(lambda row, points: [self._call(self.scalars(row), points, places)], (coordinates, xy), 2)
-        return tf.cast(matrices[0], dtype)
+        def differentiated(*runs: tf.Tensor) -> tf.Tensor:
+            return tf.transpose(run_by_run(lambda *ap: _triangles(derivatives(*ap)), runs, 2))
 
-    def _call(self, scalars: list[tf.Tensor], *points: tf.Tensor | None, full_cov: bool = True) -> tf.Tensor:
-        inputs = [tf.ensure_shape(part, [None, 2]) for part in points if part is not None]
+        def cross(*tensors: tf.Tensor) -> tf.Tensor:
+            return tf.cast(run_by_run(lambda *ap: matrix(*ap, tensors[3]), tensors[:3], 2), precision)
+
+        def padded(coordinates: tf.Tensor, xy: tf.Tensor) -> tf.Tensor:
+            return row_by_row(lambda *ap: [matrix(*ap)], (coordinates, xy), 2)[0]
+
+        return Graphs(traced(covariance, *RUNS), traced(differentiated, *RUNS), traced(cross, *RUNS, spec(2)), padded)
+
+    def _call(self, scalars: list[tf.Tensor], *points: tf.Tensor, full_cov: bool = True) -> tf.Tensor:
+        inputs = [tf.ensure_shape(part, [None, 2]) for part in points]
         return self.with_tensors(scalars)(*inputs, full_cov=full_cov)
 
     def variance(self, coordinates: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from gpfp.core.errors import InputError
 from gpfp.core.repeats import PointStatistics
 from gpfp.models import path_loss
 from gpfp.models.base import Context
-from gpfp.models.graphs import row_by_row, spec, traced, with_derivatives
+from gpfp.models.graphs import RUNS, row_by_row, run_by_run, spec, traced, with_derivatives
 from gpfp.models.templates import Template, check_runs
 
 
@@ -67,12 +67,12 @@ class Mean(Template):
         )
         return path_loss.level(*(part.astype(dtype) for part in (*offsets, *rest)))
 
-    def differentiated(self, coordinates: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean [B, N] at points [B, N, 2], and its derivatives [B, N, columns]."""
+    def differentiated(self, coordinates: np.ndarray, xy: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The mean [E] at each row's run of the points [E, 2], and its derivatives [E, columns]."""
         if self.is_constant and not self.trainable.any():
-            return self.at(coordinates, xy), np.zeros((*xy.shape[:2], 1))
-        stacked = self._differentiated(coordinates, xy).numpy()
-        return stacked[:, :, 0], stacked[:, :, 1:]
+            return coordinates[:, 0].repeat(np.diff(starts)), np.zeros((len(xy), 1))
+        stacked = self._differentiated(coordinates, xy, starts).numpy()
+        return stacked[:, 0], stacked[:, 1:].copy()
 
     def _call(self, scalars: list[tf.Tensor], points: tf.Tensor) -> tf.Tensor:
         return self.with_tensors(scalars)(tf.ensure_shape(points, [None, 2]))[:, 0]
@@ -86,10 +86,10 @@ class Mean(Template):
 
     @cached_property
     def _differentiated(self) -> Callable:
-        def of_ap(row: tf.Tensor, points: tf.Tensor) -> list[tf.Tensor]:
-            return [tf.stack(with_derivatives(lambda scalars: self._call(scalars, points), self.scalars(row)), 1)]
+        def of_ap(row: tf.Tensor, points: tf.Tensor) -> tf.Tensor:
+            return tf.stack(with_derivatives(lambda scalars: self._call(scalars, points), self.scalars(row)), 1)
 
-        return traced(lambda coordinates, xy: row_by_row(of_ap, (coordinates, xy), 2)[0], spec(2), spec(3))
+        return traced(lambda *runs: run_by_run(of_ap, runs, 2), *RUNS)
 
 
 def fixed_constant() -> functions.Constant:

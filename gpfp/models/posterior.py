@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from gpfp.core.parallel import in_threads
+from gpfp.core.parallel import in_threads, one_blas_thread
 from gpfp.core.repeats import PointStatistics
+from gpfp.models import exact
 from gpfp.models.batches import Region, batches, regions
 from gpfp.models.kernels import Graphs, Kernel
 
-VALUES_AT_ONCE = 2**21
+PLACES_AT_ONCE, VALUES_AT_ONCE = 256, 2**19
 
 
 class Posterior(NamedTuple):
@@ -37,6 +38,7 @@ class Regression(NamedTuple):
     noise: np.ndarray
     """[E] the variance of y."""
 
+    @one_blas_thread()
     def posterior(self, xy: np.ndarray, precision: tf.DType = tf.float32) -> Posterior:
         mean = np.zeros((self.floor.ap_count, len(xy)), precision.as_numpy_dtype)
         prior = mean + self.kernel.variance(self.coordinates, xy).astype(mean.dtype)
@@ -53,35 +55,28 @@ class Regression(NamedTuple):
         centre = np.median(self.floor.points[region.points], axis=0) * self.kernel.is_stationary
         points = self.floor.points[region.points] - centre
         sizes = np.bincount(self.floor.ap[region.entries], minlength=self.floor.ap_count)
-        # With one kernel, the APs share one covariance with the places, and their means are one product.
-        shared = (self.coordinates == self.coordinates[0]).all()
-        weights = np.zeros((self.floor.ap_count, len(points)), result.mean.dtype)
-        solved = []
-        for aps, slots, real in batches(np.cumsum(sizes) - sizes, sizes):
-            entries = region.entries[slots]
-            at = np.searchsorted(region.points, self.floor.point[entries])
-            alpha, precision, whiten = graphs.condition(
-                self.coordinates[aps], points[at], self.y[entries] * real, self.noise[entries], real.astype(float)
-            )
-            alpha, precision, own = alpha.numpy(), precision.numpy(), real & region.own[slots]
+        rows = np.searchsorted(region.points, self.floor.point[region.entries])
+        # With one kernel, the APs share one covariance with the places.
+        shared, solved = (self.coordinates == self.coordinates[0]).all(), []
+        for aps, slots, starts in batches(np.cumsum(sizes) - sizes, sizes):
+            entries, own = region.entries[slots], region.own[slots]
+            covariance = np.asarray(graphs.covariance(self.coordinates[aps], points[rows[slots]], starts))
+            alpha, precision, whitenings = exact.condition(covariance, starts, self.y[entries], self.noise[entries])
             result.residual[entries[own]] = alpha[own] / precision[own]
             result.residual_variance[entries[own]] = 1 / precision[own]
-            weights[np.broadcast_to(aps[:, None], at.shape)[real], at[real]] = alpha[real]
-            solved.append((aps, at, alpha.astype(weights.dtype), whiten))
-        step = max(256, 2 * VALUES_AT_ONCE // len(points))
+            if len(region.places):
+                alpha, whitenings = (values.astype(result.mean.dtype, copy=False) for values in (alpha, whitenings))
+                solved.append((aps, rows[slots], starts, alpha, whitenings))
+        longest = len(points) if shared else max((len(at) for _, at, *_ in solved), default=1)
+        step = max(PLACES_AT_ONCE, VALUES_AT_ONCE // longest)
         for start in range(0, len(region.places), step):
             columns = region.places[start : start + step]
             places = xy[columns] - centre
             if shared:
-                table = graphs.cross(self.coordinates[:1], points[None], places)[0]
-                result.mean[np.ix_(region.aps, columns)] = tf.matmul(weights[region.aps], table).numpy()
-            for aps, at, alpha, whiten in solved:
-                pieces = min(len(aps), -(-at.size * len(places) // VALUES_AT_ONCE))
-                for part in np.array_split(np.arange(len(aps)), pieces):
-                    block, rows = np.ix_(aps[part], columns), slice(part[0], part[-1] + 1)
-                    if shared:
-                        cross = tf.gather(table, at[rows])
-                    else:
-                        cross = graphs.cross(self.coordinates[aps[rows]], points[at[rows]], places)
-                        result.mean[block] = tf.matmul(alpha[rows, None], cross).numpy()[:, 0]
-                    result.variance[block] -= graphs.explained_variance(whiten[rows], cross).numpy()
+                cross = graphs.cross(self.coordinates[:1], points, np.array([0, len(points)]), places)
+            for aps, at, starts, alpha, whitenings in solved:
+                if not shared:
+                    cross, at = graphs.cross(self.coordinates[aps], points[at], starts, places), np.arange(len(at))
+                mean, explained = exact.predict(whitenings, starts, alpha, np.asarray(cross), at)
+                result.mean[np.ix_(aps, columns)] = mean
+                result.variance[np.ix_(aps, columns)] -= explained

@@ -14,8 +14,9 @@ import numpy as np
 import tensorflow_probability as tfp
 
 from gpfp.core.errors import InputError
-from gpfp.core.parallel import in_threads
+from gpfp.core.parallel import in_threads, one_blas_thread
 from gpfp.core.repeats import PointStatistics
+from gpfp.models import exact
 from gpfp.models.ascent import Objective, Score
 from gpfp.models.base import Parameters, hyperparameter_columns, hyperparameter_table
 from gpfp.models.batches import Batch, batches, divided_aps
@@ -102,34 +103,29 @@ class Scoring:
         with np.errstate(divide="ignore"):
             return np.hstack([self.kernel.to_coordinates(kernel), np.log(variances), self.mean.to_coordinates(mean)])
 
+    @one_blas_thread()
     def evidence(self, problems: Problems, rows: np.ndarray, active: np.ndarray) -> Score:
         """For the active rows, the log marginal likelihood of the raw readings."""
+        differentiated = self.kernel.graphs().differentiated
 
         def score(batch: Batch) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
-            numbers, entries, real = batch
-            own, count, xy = rows[problems.row[numbers]], problems.count[entries], problems.xy[entries]
-            nugget, noise = np.exp(own[:, [self.nugget, self.noise]]).T[:, :, None]
-            mean, mean_derivatives = self.mean.differentiated(own[:, self.of_mean], xy)
-            of_averages = self.kernel.graphs().score(
-                own[:, self.of_kernel],
-                xy - xy[:, :1] * self.kernel.is_stationary,
-                (problems.y[entries] - mean) * real,
+            numbers, entries, starts = batch
+            own, count, sizes = rows[problems.row[numbers]], problems.count[entries], problems.sizes[numbers]
+            xy, (nugget, noise) = problems.xy.take(entries, axis=0), np.exp(own[:, [self.nugget, self.noise]]).T
+            mean, mean_derivatives = self.mean.differentiated(own[:, self.of_mean], xy, starts)
+            centred = xy - xy[starts[:-1]].repeat(sizes, axis=0) * self.kernel.is_stationary
+            matrices = np.asarray(differentiated(own[:, self.of_kernel], centred, starts))
+            of_averages = (
+                problems.y[entries] - mean,
                 mean_derivatives,
-                real * nugget,
-                real * noise / count,
-                real.astype(float),
+                nugget.repeat(sizes),
+                noise.repeat(sizes) / count,
             )
-            value, gradient, information = result = Score.zeros(*own.shape)
-            covariance, means = self.of_covariance, self.of_mean
-            parts = value, gradient[:, covariance], information[:, covariance, covariance]
-            for part, tensor in zip(
-                (*parts, gradient[:, means], information[:, means, means]), of_averages, strict=True
-            ):
-                part[...] = tensor.numpy()
-            freedom, scatter = (real * (count - 1)).sum(axis=1), (real * problems.scatter[entries] / noise).sum(axis=1)
-            normaliser = real * (np.log(2 * np.pi * count) + (count - 1) * np.log(2 * np.pi * noise))
-            value -= (scatter + normaliser.sum(axis=1)) / 2
-            gradient[:, self.noise] += (scatter - freedom) / 2
+            value, gradient, information = result = exact.score(matrices, starts, *of_averages)
+            of_repeats = count - 1, problems.scatter[entries], np.log(2 * np.pi * count)
+            freedom, scatter, normaliser = (np.add.reduceat(values, starts[:-1]) for values in of_repeats)
+            value -= (scatter / noise + normaliser + freedom * np.log(2 * np.pi * noise)) / 2
+            gradient[:, self.noise] += (scatter / noise - freedom) / 2
             information[:, self.noise, self.noise] += freedom / 2
             return problems.row[numbers], result
 
@@ -159,7 +155,9 @@ class Scoring:
         mean function in bounds, whatever its parameters are."""
         if not self.mean.trainable.any():
             return score
-        level, derivatives = self.mean.differentiated(own := rows[:, self.of_mean], corners)
+        own = rows[:, self.of_mean]
+        at_corners = self.mean.differentiated(own, corners.reshape(-1, 2), 4 * np.arange(len(rows) + 1))
+        level, derivatives = (values.reshape(len(rows), 4, *values.shape[1:]) for values in at_corners)
         value, slope, curvature = map(
             np.asarray, _normal(level, average[:, None], np.array([[self.priors.corner_level]]))
         )
