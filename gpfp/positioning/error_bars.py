@@ -80,16 +80,17 @@ class ErrorBars:
         return _signs(heard.starts, at_fix.stray)
 
     def radius(self, heard: Heard, fixes: Fixes, at_fix: AtFix) -> np.ndarray:
-        return _radius(self.signs(heard, at_fix), self.weights, fixes.open_spread, self._doubt(fixes))
+        return _radius(self.signs(heard, at_fix), self.weights, fixes.open_spread, self.doubt(fixes))
 
-    def _doubt(self, fixes: Fixes) -> np.ndarray:
+    def doubt(self, fixes: Fixes) -> np.ndarray:
+        """[S] above 1 where a scan may be from beyond the survey."""
         usual = self._lost_spreads, float(self.map.calibration.outskirts_odds)
         return _doubt(fixes.floor_index, fixes.open_spread, fixes.outskirts_odds, *usual)
 
     def doubts(self, known: Heard, unknown: Heard, fixes: Fixes, at_fix: AtFix) -> np.ndarray:
         """[S] each fix's status. A posterior cannot say that a scan fits nowhere: it sums to 1 all the same."""
         ours, others = (_strengths(part.starts, part.rss, self._silence) for part in (known, unknown))
-        return _statuses(*at_fix, ours, others, self._doubt(fixes), self._limits)
+        return _statuses(*at_fix, ours, others, self.doubt(fixes), self._limits)
 
     def at_fix(self, heard: Heard, fixes: Fixes) -> AtFix:
         expected, trust = self.at_places(heard, fixes.floor_index, fixes.cell), self.likelihood.trust.take(heard.ap)

@@ -42,6 +42,8 @@ class Look(NamedTuple):
     floors: list[OnFloor]
     single: Fixes | None
     """Its fix by `locate`, if it was weighed everywhere."""
+    beyond: bool = False
+    """Whether that fix may be beyond the survey. Without one, whether the best of the places is in the outskirts."""
     odd: bool = False
     """Whether it did not seem to be from near the walker."""
 
@@ -113,6 +115,7 @@ class Chain:
             blocks = positioner.log_likelihood(part := heard.take(rows))
             fixes, floors = positioner.fixes_from(part, blocks), [[] for _ in rows]  # type: ignore[var-annotated]
             positioner.add_radii(part, fixes)
+            beyond = (positioner.error_bars.doubt(fixes) > 1).tolist()
             for floor_index, scans, values, *_ in blocks:
                 ruled_out = self.lattice.place_priors[floor_index] == -np.inf
                 for scan, row in zip(scans, np.where(ruled_out, -np.inf, values), strict=True):
@@ -120,7 +123,7 @@ class Chain:
             for scan in np.flatnonzero(fixes.floor_index >= 0):
                 best = max(row.max() for _, row in floors[scan])
                 on_floors = [OnFloor(floor_index, slice(None), row - best) for floor_index, row in floors[scan]]
-                looks[rows[scan]] = Look(on_floors, part_of(fixes, slice(scan, scan + 1)))
+                looks[rows[scan]] = Look(on_floors, part_of(fixes, slice(scan, scan + 1)), beyond[scan])
 
         list(in_threads(weigh, positioner.chunks(heard)))
         return looks
@@ -142,7 +145,8 @@ class Chain:
         best = values.argmax()
         # A best place at the fringe suggests a better one beyond it.
         odd = ratios[lattice.node_of_place[floor_index][places[best]]] < 10 * NEAR_RATIO
-        return Look([OnFloor(floor_index, places, values - values[best])], None, bool(odd))
+        beyond = self.positioner.places.floors[floor_index].in_outskirts[places[best]]
+        return Look([OnFloor(floor_index, places, values - values[best])], None, bool(beyond), bool(odd))
 
     def likelihood(self, look: Look, worth: float, motion: Motion) -> Likelihood:
         """A scan's likelihood at the nodes, to the power of its worth."""

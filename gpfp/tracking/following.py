@@ -59,7 +59,7 @@ class Follower:
         if look:
             self.gauge = self.gauge.faded(known.rest)
         if look and look.single:
-            self.gauge = self.gauge.after(look.single, fix.xy[0], fix.spread[0], picked=look.odd)
+            self.gauge = self.gauge.after(look.single, look.beyond, fix.xy[0], fix.spread[0], picked=look.odd)
         if state := self.odometric:
             state.advance(Interval(seconds, start, self.odometry))
             by_steps = _fix(chain, state, context(state.motion, state.belief), look)
@@ -73,7 +73,7 @@ class Follower:
         if chain.positioner.calibrated:
             if look and look.single and self.gauge.is_no_walk:
                 return look.single, chain.positioner.error_bars.at_fix(heard, look.single)
-            fix.radius[0] = self.gauge.radius90(fix.spread[0], chain.tuning)
+            self.gauge.judge(fix, 0, chain.tuning)
         return fix, at_fix
 
     def _weigh(self, chain: Chain, heard: Heard, known: Context) -> tuple[Look | None, Fixes, AtFix]:
@@ -89,7 +89,9 @@ class Follower:
         self.near_looks += 1
         settled = self.near_looks < LOOK_AROUND_EVERY and not (self.odometric or self.gauge.is_no_walk)
         look = chain.look_near(heard, known) if settled else None
-        if look and not look.odd and home_floor in (look.floors[0].floor_index, self.home_floor):
+        # Only a single fix can tell whether the walker is leaving the survey.
+        leaving = look and look.beyond and not self.gauge.is_beyond
+        if look and not (look.odd or leaving) and home_floor in (look.floors[0].floor_index, self.home_floor):
             found = with_fix(look)
             if found[2].stray[0] < self.stray + MORE_STRAY:
                 return found

@@ -1,4 +1,4 @@
-"""A track's radius90.
+"""A track's radius90, and whether it may be beyond the survey.
 
 A posterior narrows with every scan, but the map's error at a place stays however long one stands there. So a track's
 radius starts from that of the single fixes nearby, and only part of their variance narrows with the posterior:
@@ -7,6 +7,9 @@ radius starts from that of the single fixes nearby, and only part of their varia
 
 The scatter is how far they jump about from scan to scan, over their radius: what jumps about is not the map's error.
 Where nothing is heard, the radius grows by as much as the posterior's own does.
+
+The track itself cannot leave the map's grid. It may be beyond the survey where most of the single fixes nearby may be.
+Each has one vote, since their doubts span orders of magnitude and one wild scan would rule a mean.
 """
 
 import math
@@ -35,6 +38,8 @@ class Gauge(NamedTuple):
     spread: float = 0.0
     """Of the track's posterior."""
     single_spread: float = 0.0
+    beyond: float = 0.0
+    """The weight of the single fixes that may be beyond the survey."""
     dx: float = 0.0
     """The last single fix's offset from the track."""
     dy: float = 0.0
@@ -44,11 +49,11 @@ class Gauge(NamedTuple):
         share = (1 - 1 / SCANS_REMEMBERED) * (1 - lost)
         return Gauge._make([*(share * total for total in self[:-2]), self.dx, self.dy])
 
-    def after(self, single: Fixes, xy: np.ndarray, spread: float, picked: bool = False) -> "Gauge":
+    def after(self, single: Fixes, beyond: bool, xy: np.ndarray, spread: float, picked: bool = False) -> "Gauge":
         """With one more single fix, beside a track at `xy`. One `picked` for being odd says nothing of the scatter."""
         dx, dy = (self.dx, self.dy) if picked else (single.xy[0] - xy).tolist()
         scatter = math.hypot(dx - self.dx, dy - self.dy) + picked * self.scatter / self.weight if self.weight else 0.0
-        own = Gauge(1.0, float(single.radius[0]), scatter, float(spread), float(single.spread[0]))
+        own = Gauge(1.0, float(single.radius[0]), scatter, float(spread), float(single.spread[0]), float(beyond))
         return self.plus(own)._replace(dx=dx, dy=dy)
 
     def plus(self, other: "Gauge") -> "Gauge":
@@ -58,6 +63,16 @@ class Gauge(NamedTuple):
     def is_no_walk(self) -> bool:
         """Whether the single fixes jump about by more than their own errors could make them."""
         return self.weight > SCANS_REMEMBERED / 5 and self.scatter > MOST_SCATTER * self.radius
+
+    @property
+    def is_beyond(self) -> bool:
+        return self.beyond > self.weight / 2
+
+    def judge(self, fixes: Fixes, row: int, tuning: WalkTuning) -> None:
+        """Gives a track's fix its radius and, if it is to be flagged, odds of the outskirts that leave no choice."""
+        fixes.radius[row] = self.radius90(fixes.spread[row], tuning)
+        if self.is_beyond:
+            fixes.open_spread[row], fixes.outskirts_odds[row] = fixes.spread[row], math.inf
 
     def radius90(self, spread: float, tuning: WalkTuning) -> float:
         """For a fix whose posterior has this spread."""

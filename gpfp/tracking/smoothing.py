@@ -49,22 +49,25 @@ def smoothed(
     count = len(walk.heard)
     fixes, (jumps, speeds), by_odometry = Fixes.empty(count), np.zeros((2, count)), np.zeros(count, bool)
     singles: list[Fixes | None] = [None] * count
+    beyond = [False] * count
     for scan, known, look, worth in contexts(chain, motion, walk):
         fixes.put(np.array([scan]), chain.fix(known, look, worth, motion))
         jumps[scan], speeds[scan] = known.rest, known.modes @ motion.speeds
         by_odometry[scan] = known.modes[motion.gains != 0].sum() > 0.5
-        singles[scan] = look.single if look else None
+        if look:
+            singles[scan], beyond[scan] = look.single, look.beyond
         count_scan()
 
     def gather(total: Gauge, scan: int) -> Gauge:
-        single = singles[scan]
-        return total.faded(jumps[scan]).after(single, fixes.xy[scan], fixes.spread[scan]) if single else total
+        if not (single := singles[scan]):
+            return total
+        return total.faded(jumps[scan]).after(single, beyond[scan], fixes.xy[scan], fixes.spread[scan])
 
     earlier, later = (list(accumulate(range(count)[::way], gather, initial=Gauge()))[1:][::way] for way in (1, -1))
     gauges = gauges or list(map(Gauge.plus, earlier, later))
     if chain.positioner.calibrated and gauges[0].weight:
-        fixes.radius[:] = [gauge.radius90(fixes.spread[scan], chain.tuning) for scan, gauge in enumerate(gauges)]
         for scan, (gauge, single) in enumerate(zip(gauges, singles, strict=True)):
+            gauge.judge(fixes, scan, chain.tuning)
             if single and gauge.is_no_walk:
                 fixes.put(np.array([scan]), single)
                 jumps[scan] = 1
