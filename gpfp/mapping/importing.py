@@ -1,8 +1,11 @@
 """Maps made elsewhere, such as by a ray tracer."""
 
 import logging
+import os
 from dataclasses import replace
+from itertools import compress
 from numbers import Real
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -20,6 +23,7 @@ from gpfp.core.survey import FLOOR_COLUMNS, Conventions, Survey
 from gpfp.mapping import grid
 from gpfp.positioning.heard import Matcher
 from gpfp.readers import Options, Source, read_survey
+from gpfp.readers.tables import open_table
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -124,8 +128,18 @@ def _layers(source: Any, variance: Any, with_variance: bool, reading: dict[str, 
         layers["variance"] = _from_array(variance)
     elif variance is not None:
         as_numbers = reading | {"rss_unit": "as-is", "missing": "none"}
+        if not reading.get("ap_columns"):
+            as_numbers["ap_columns"] = _columns_of(layers["mean"].aps, variance, reading)
         layers["variance"] = _from_table(read_survey(variance, layers["mean"].conventions, **as_numbers))
     return layers
+
+
+def _columns_of(aps: tuple[str, ...], source: Source, reading: dict[str, Any]) -> list[str]:
+    """The columns that are named for these APs. Variances do not look like readings, so their values cannot tell."""
+    if not (isinstance(source, pd.DataFrame) or (isinstance(source, str | os.PathLike) and Path(source).is_file())):
+        return list(aps)  # a pipe can be read only once
+    with open_table(source, Options.checked(reading)) as table:
+        return list(compress(table.columns, Matcher(aps).columns(table.columns) >= 0))
 
 
 def _from_array(array: Any) -> Grid:
