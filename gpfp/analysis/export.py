@@ -66,6 +66,9 @@ def export(
     ending, inputs = Path(path).suffix.lower(), [radio_map] if isinstance(radio_map, str | os.PathLike) else []
     check_output(path, inputs)
     radio_map = as_map(radio_map)
+    for name, value in (("floor", floor), ("building", building)):
+        if value is not None and name not in radio_map.floor_labels:
+            raise InputError(f"the map's survey had no {name}s; leave out the {name}")
     numbers = _ap_numbers(radio_map, aps)
     if ending not in GEOTIFF + NETCDF:
         _check_points_output(radio_map, path, layer)
@@ -119,7 +122,7 @@ def _on(table: pd.DataFrame, radio_map: RadioMap, floor: object, building: objec
     """Which rows are on this floor and in this building, as far as those are given."""
     kept = np.ones(len(table), bool)
     for name, value in (("floor", floor), ("building", building)):
-        if value is not None and name in table:
+        if value is not None:
             key = floor_key(value)[0]
             if key not in (known := floor_keys(radio_map.floor_labels)[name].unique()):
                 raise InputError(f"the map has no {name} {value}; it has {some([*known], 20)}")

@@ -175,3 +175,11 @@ def test_tracks_and_aps_as_geojson_and_what_is_refused(two_floor_map, building, 
     }.items():
         assert main(command.split()) == 1 and cause in capsys.readouterr().err
     assert not list(Path().glob("bad.*"))
+
+
+@pytest.mark.parametrize("output", ["aps.csv", "map.tif"])
+@pytest.mark.parametrize("label", ["floor", "building"])
+def test_export_refuses_a_floor_or_building_of_a_map_without_them(one_floor_map, label, output):
+    with pytest.raises(gpfp.InputError, match=f"had no {label}s"):
+        gpfp.export(one_floor_map, output, **{label: 2})
+    assert not Path(output).exists()
