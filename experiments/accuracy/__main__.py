@@ -58,11 +58,11 @@ ABLATIONS: dict[str, Callable[[Site], float]] = {
     "defaults": Site.ratio,
     "the map's uncertainty left out": lambda site: site.with_likelihood(survey_weight=0),
     "no detection rates": lambda site: site.with_likelihood(stray_rate=1e3),
-    "no patterns of heard APs": lambda site: site.with_likelihood(pattern_weight=0),
-    "Gaussian errors": lambda site: site.with_likelihood(tail_freedom=300),
-    "no bonus for strong readings": lambda site: site.with_likelihood(strong_bonus=0),
-    "no shared vote for twin BSSIDs": lambda site: site.ratio(replace(site.map, twins=None)),
-    "no weight on survey points": lambda site: site.refitted(
+    "no comparison of the sets of heard APs": lambda site: site.with_likelihood(pattern_weight=0),
+    "Gaussian errors in place of Student's t": lambda site: site.with_likelihood(tail_freedom=300),
+    "no extra weight for strong readings": lambda site: site.with_likelihood(strong_bonus=0),
+    "the BSSIDs of one radio counted separately": lambda site: site.ratio(replace(site.map, twins=None)),
+    "no prior probability at the survey's exact points": lambda site: site.refitted(
         tuning=Tuning(prior=PriorTuning(at_point=1e-6, at_marked_point=1e-6))
     ),
     "no gains removed from the survey": lambda site: site.refitted(tuning=Tuning(SurveyTuning(remove_gains=False))),

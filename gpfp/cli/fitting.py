@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from gpfp.cli.floor_plans import add_plan_options, plan_files, read_plans
-from gpfp.cli.parsing import Commands, add_command, add_output
+from gpfp.cli.parsing import Commands, add_command, add_output, output_names
 from gpfp.cli.reading import add_reading_options, reading_options
 from gpfp.core.choices import KERNELS, MEANS, MODELS, NOISES
 from gpfp.core.errors import InputError
@@ -43,7 +43,6 @@ def fit(options: argparse.Namespace) -> None:
     from gpfp.mapping.history import read_each
     from gpfp.readers import read_survey
     from gpfp.readers.georeferencing import georeference
-    from gpfp.readers.odometry import read_odometry
 
     inputs = [*options.survey, options.positions, options.odometry, options.control_points]
     check_map_output(options.out, inputs := [*inputs, *plan_files(options).values()])
@@ -65,10 +64,11 @@ def fit(options: argparse.Namespace) -> None:
         noise=options.noise,
         calibrate=not options.no_calibrate,
         floor_plan=read_plans(options, surveys[0]),
-        odometry=options.odometry and read_odometry(options.odometry, **reading),
+        odometry=options.odometry,
         scheduler=options.scheduler,
+        **reading,
     )
     radio_map.save(options.out)
     if options.hyperparameters:
         write_table(prediction.hyperparameters(radio_map), options.hyperparameters)
-    log.info("Wrote %s.", " and ".join(filter(None, [options.out, options.hyperparameters])))
+    log.info("Wrote %s.", output_names(options.out, options.hyperparameters))

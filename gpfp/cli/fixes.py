@@ -4,7 +4,7 @@ import argparse
 import logging
 from typing import TYPE_CHECKING
 
-from gpfp.cli.parsing import Commands, add_command, add_output
+from gpfp.cli.parsing import Commands, add_command, add_output, output_names
 from gpfp.cli.reading import add_reading_options, reading_options
 from gpfp.core.choices import ESTIMATORS, LIKELIHOODS, METRICS, PRIORS
 
@@ -105,4 +105,5 @@ def _write(fixes: "pd.DataFrame", path: str, lines: bool = False) -> None:
         write_table(fixes.round(DECIMALS), path)
     counts = ", ".join(f"{count:,} {status}" for status, count in fixes["status"].value_counts().items())
     unknown = fixes["aps_unknown"].sum()
-    log.info("Wrote %s: %s.%s", path, counts, f" Ignored {unknown:,} readings of unknown APs." if unknown else "")
+    ignored = f" Ignored {unknown:,} readings of unknown APs." if unknown else ""
+    log.info("Wrote %s: %s.%s", output_names(path), counts, ignored)

@@ -4,7 +4,7 @@ import argparse
 import logging
 
 from gpfp.cli.floor_plans import extent
-from gpfp.cli.parsing import Commands, add_command, add_output
+from gpfp.cli.parsing import Commands, add_command, add_output, output_names
 from gpfp.core.choices import LAYERS
 
 log = logging.getLogger("gpfp")
@@ -37,7 +37,7 @@ def export(options: argparse.Namespace) -> None:
     export(
         options.map, options.out, floor=options.floor, building=options.building, aps=options.ap, layer=options.layer
     )
-    log.info("Wrote %s.", options.out)
+    log.info("Wrote %s.", output_names(options.out))
 
 
 def georeference(options: argparse.Namespace) -> None:
@@ -50,4 +50,4 @@ def georeference(options: argparse.Namespace) -> None:
     georeference(
         load(options.map), options.control_points, floor_plan=options.floor_plan, extent=options.extent, crs=options.crs
     ).save(options.out)
-    log.info("Wrote %s.", options.out)
+    log.info("Wrote %s.", output_names(options.out))

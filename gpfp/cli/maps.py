@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from gpfp.cli.parsing import Commands, add_command, add_output
+from gpfp.cli.parsing import Commands, add_command, add_output, output_names
 from gpfp.cli.reading import add_reading_options, reading_options
 
 log = logging.getLogger("gpfp")
@@ -52,7 +52,7 @@ def import_(options: argparse.Namespace) -> None:
         source, options.noise_variance, options.labelled, floor, options.variance, **reading_options(options)
     )
     radio_map.save(options.out)
-    log.info("Wrote %s: %r, with a noise floor of %g dBm.", options.out, radio_map, radio_map.weak)
+    log.info("Wrote %s: %r, with a noise floor of %g dBm.", output_names(options.out), radio_map, radio_map.weak)
 
 
 def predict(options: argparse.Namespace) -> None:
@@ -66,4 +66,4 @@ def predict(options: argparse.Namespace) -> None:
     write_table(
         table if options.split_variance else table.drop(columns=["noise_variance", "survey_variance"]), options.out
     )
-    log.info("Wrote %s.", options.out)
+    log.info("Wrote %s.", output_names(options.out))

@@ -19,3 +19,8 @@ def add_output(parser: argparse.ArgumentParser, example: str) -> None:
     parser.add_argument(
         "-o", "--out", required=True, metavar=example, help="the file to write, or - for standard output"
     )
+
+
+def output_names(*outputs: str | None) -> str:
+    """For a message, the outputs that were given."""
+    return " and ".join("standard output" if output == "-" else output for output in outputs if output)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from gpfp.cli.levene import levene_lines
 from gpfp.cli.map_facts import inspect_map
-from gpfp.cli.parsing import Commands, add_command, add_output
+from gpfp.cli.parsing import Commands, add_command, add_output, output_names
 from gpfp.cli.reading import add_reading_options, reading_options
 from gpfp.core.errors import InputError
 
@@ -58,7 +58,7 @@ def convert(options: argparse.Namespace) -> None:
 
         write_table(read_published_odometry(source, options.select), options.odometry)
     write_survey(survey, options.out)
-    logging.getLogger("gpfp").info("Wrote %s.", " and ".join(outputs))
+    logging.getLogger("gpfp").info("Wrote %s.", output_names(*outputs))
 
 
 def inspect(options: argparse.Namespace) -> None:

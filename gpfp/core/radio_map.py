@@ -67,10 +67,9 @@ class RadioMap:
     """The scans that it was fitted to, without names and dates; see `kept_survey`."""
 
     def __repr__(self) -> str:
-        cells = self.cell_starts[-1]
-        return (
-            f"RadioMap({self.model}: {len(self.aps)} APs, {len(self.floors)} floors, {cells} cells of {self.cell:g} m)"
-        )
+        counts = {"AP": len(self.aps), "floor": len(self.floors), "cell": self.cell_starts[-1]}
+        sizes = ", ".join(f"{count} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
+        return f"RadioMap({self.model}: {sizes} of {self.cell:g} m)"
 
     @property
     def model(self) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import gpfp
 from gpfp.cli import main
 
 
@@ -96,3 +97,18 @@ def test_tensorflow_says_nothing(folder):
     )
     assert done.returncode == 0 and done.stdout == ""
     assert {line.split()[0] for line in done.stderr.splitlines()} <= {"Read", "Fitted", "Expect", "Left", "Wrote"}
+
+
+def test_messages_name_standard_output_and_count_one_floor(folder, one_floor_map, capsys):
+    for command in ("locate map.nc", "predict map.nc", "convert"):
+        assert run(f"{command} test.csv -o -") == 0
+        assert "Wrote standard output" in capsys.readouterr().err
+    assert "1 floor," in repr(one_floor_map) and "2 floors," in repr(gpfp.load("map.nc"))
+
+
+def test_fit_reads_its_odometry_once(folder, capsys):
+    pd.read_csv("test.csv").drop(columns="floor").to_csv("walk.csv", index=False)
+    pd.DataFrame({"time": np.arange(30.0), "dx": 0.5, "dy": 0.1}).to_csv("steps.csv", index=False)
+    assert run("fit walk.csv --odometry steps.csv --time-unit s --model gp --cell 3 -o fitted.nc") == 0
+    read = [line.split()[1] for line in capsys.readouterr().err.splitlines() if line.startswith("Read ")]
+    assert read == ["walk.csv:", "steps.csv:"]
