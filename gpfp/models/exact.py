@@ -32,6 +32,20 @@ def squared_distances(xy: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -
 
 
 @compiled
+def picked(triangle: np.ndarray, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """[T] from one covariance matrix that has all the problems' points, at these rows [E]. A problem's rows ascend."""
+    sizes = starts[1:] - starts[:-1]
+    covariance, pair = np.empty((sizes * (sizes + 1) // 2).sum()), np.uintp(0)
+    for problem in range(len(sizes)):
+        for one in range(starts[problem], starts[problem + 1]):
+            first = rows[one] * (rows[one] + 1) // 2
+            for other in across(one + 1, starts[problem]):
+                covariance[pair] = triangle[np.uintp(first + rows[other])]
+                pair += np.uintp(1)
+    return covariance
+
+
+@compiled
 def _whitening(triangle: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """[N, N] L⁻¹, for K + diag(noise) = L Lᵀ."""
     matrix = np.zeros((len(noise), len(noise)))

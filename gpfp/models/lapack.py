@@ -1,15 +1,18 @@
 """SciPy's LAPACK for compiled loops. Each works in place on the lower triangle of a square float64 matrix."""
 
+from collections.abc import Callable
+from typing import cast
+
 import numpy as np
 from llvmlite.binding import add_symbol
 from numba import types
 from numba.extending import get_cython_function_address, register_jitable
 
 
-def _routine(name: str, arguments: int) -> types.ExternalFunction:
+def _routine(name: str, arguments: int) -> Callable[..., None]:
     """Known by a name and not by its address, so that Numba can keep the code that calls it on disk."""
     add_symbol(f"gpfp_{name}", get_cython_function_address("scipy.linalg.cython_lapack", name))
-    return types.ExternalFunction(f"gpfp_{name}", types.void(*[types.voidptr] * arguments))
+    return cast(Callable, types.ExternalFunction(f"gpfp_{name}", types.void(*[types.voidptr] * arguments)))
 
 
 _potrf, _trtri, _lauum = _routine("dpotrf", 5), _routine("dtrtri", 6), _routine("dlauum", 5)

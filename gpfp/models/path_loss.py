@@ -8,11 +8,12 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_probability as tfp
 from gpflow.utilities import positive, to_default_float
+from scipy import sparse
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from gpfp.core.geometry import diameter, without_strays
-from gpfp.core.repeats import PointStatistics
+from gpfp.core.geometry import centres_of, diameter, without_strays
+from gpfp.core.repeats import PointStatistics, distinct_rows
 from gpfp.core.tuning import ModelTuning
 
 KNEE_DB = 3.0
@@ -75,8 +76,15 @@ def search(floor: PointStatistics, noise_floor: float, tuning: ModelTuning) -> d
     pitch = np.sqrt(np.prod(high - low) / POSITIONS)
     axes = (np.arange(first, last, pitch) for first, last in zip(low, high, strict=True))
     positions, height = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2), max(tuning.height, pitch / 2)
-    loss = 5 * np.log10(cdist(floor.points, positions, "sqeuclidean") + height**2).astype(np.float32)
-    heard, level = (floor.table(v.astype(np.float32)) for v in (np.ones(len(floor.ap)), floor.mean - noise_floor))
+    # On a dense floor, points far nearer to each other than the positions are count together, at their centre.
+    square = distinct_rows(np.round(floor.points / (pitch / 4)))[1]
+    loss = 5 * np.log10(cdist(centres_of(floor.points, square), positions, "sqeuclidean") + height**2).astype(
+        np.float32
+    )
+    heard, level = (
+        sparse.csr_array((values.astype(np.float32), (floor.ap, square[floor.point])), (floor.ap_count, len(loss)))
+        for values in (np.ones(len(floor.ap)), floor.mean - noise_floor)
+    )
     some, silent = _silence(floor, tuning.silence_weight)
     counts = np.maximum(np.diff(floor.starts), 1)
     precision = (np.minimum(1, (tuning.independent_points / counts) ** 0.7) / tuning.shadowing**2).astype(np.float32)[
@@ -87,7 +95,7 @@ def search(floor: PointStatistics, noise_floor: float, tuning: ModelTuning) -> d
         above = np.float32(reach) - loss
         shape = (above + np.sqrt(above**2 + np.float32(KNEE_DB / tuning.exponent) ** 2)) / 2
         # Bayesian linear regression of the level on the shape, with a Normal prior on the exponent.
-        curvature = (heard @ shape**2 + silent @ shape[some] ** 2) * precision + tuning.exponent_sd**-2
+        curvature = (heard @ shape**2 + silent @ shape[square[some]] ** 2) * precision + tuning.exponent_sd**-2
         exponent = ((level @ shape) * precision + tuning.exponent / tuning.exponent_sd**2) / curvature
         evidence = np.maximum(exponent, 0) ** 2 * curvature - np.log(curvature)
         at = evidence.argmax(axis=1)

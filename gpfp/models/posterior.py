@@ -12,6 +12,8 @@ from gpfp.models.batches import Region, batches, regions
 from gpfp.models.kernels import Graphs, Kernel
 
 PLACES_AT_ONCE, VALUES_AT_ONCE = 256, 2**19
+MOST_SHARED_POINTS = 2000
+"""The covariance of more would be too large to pick from quickly."""
 
 
 class Posterior(NamedTuple):
@@ -56,11 +58,17 @@ class Regression(NamedTuple):
         points = self.floor.points[region.points] - centre
         sizes = np.bincount(self.floor.ap[region.entries], minlength=self.floor.ap_count)
         rows = np.searchsorted(region.points, self.floor.point[region.entries])
-        # With one kernel, the APs share one covariance with the places.
-        shared, solved = (self.coordinates == self.coordinates[0]).all(), []
+        # With one kernel, the APs share one covariance with the places; and that of the points, if it is less work.
+        shared, solved, of_all = (self.coordinates == self.coordinates[0]).all(), [], None
+        whole = self.coordinates[:1], points, np.array([0, len(points)])
+        if shared and len(points) < MOST_SHARED_POINTS and len(points) ** 2 < (sizes**2).sum():
+            of_all = np.asarray(graphs.covariance(*whole))
         for aps, slots, starts in batches(np.cumsum(sizes) - sizes, sizes):
             entries, own = region.entries[slots], region.own[slots]
-            covariance = np.asarray(graphs.covariance(self.coordinates[aps], points[rows[slots]], starts))
+            if of_all is None:
+                covariance = np.array(graphs.covariance(self.coordinates[aps], points[rows[slots]], starts))
+            else:
+                covariance = exact.picked(of_all, rows[slots], starts)
             alpha, precision, whitenings = exact.condition(covariance, starts, self.y[entries], self.noise[entries])
             result.residual[entries[own]] = alpha[own] / precision[own]
             result.residual_variance[entries[own]] = 1 / precision[own]
@@ -73,7 +81,7 @@ class Regression(NamedTuple):
             columns = region.places[start : start + step]
             places = xy[columns] - centre
             if shared:
-                cross = graphs.cross(self.coordinates[:1], points, np.array([0, len(points)]), places)
+                cross = graphs.cross(*whole, places)
             for aps, at, starts, alpha, whitenings in solved:
                 if not shared:
                     cross, at = graphs.cross(self.coordinates[aps], points[at], starts, places), np.arange(len(at))

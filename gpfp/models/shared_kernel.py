@@ -125,7 +125,7 @@ class SharedKernelModel(ExactModel):
         The survey has one draw of it, and a new reading another. The median keeps sharp peaks from counting.
         """
         excess = [
-            posterior.residual**2 / MEDIAN_SQUARE - self.variances(fit)[1] / fit["count"]
+            posterior.residual**2 / MEDIAN_SQUARE - self.variances(fit)[1] / fit["count"].astype(float)
             for fit, posterior in zip(fits, left_out, strict=True)
         ]
         seen = max(np.median(np.concatenate(excess)), 0) + context.gain_variance + context.left_gain_variance
