@@ -1,4 +1,4 @@
-"""Scans in a map's own numbering of APs, and the sums over their readings that likelihoods are made of."""
+"""Scans in a map's own numbering of APs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from gpfp.core.errors import InputError
 from gpfp.core.survey import Survey
@@ -39,10 +38,6 @@ class Heard:
         """[E] each reading's scan."""
         return np.arange(len(self)).repeat(self.counts)
 
-    def total(self, values: np.ndarray) -> np.ndarray:
-        """[E] -> [S]"""
-        return np.bincount(self.scan, values, len(self))
-
     def entries(self, scans: np.ndarray) -> np.ndarray:
         counts = self.counts[scans]
         return np.repeat(self.starts[scans] - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
@@ -54,20 +49,6 @@ class Heard:
     def each(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """The APs and readings of each scan."""
         return list(zip(np.split(self.ap, self.starts[1:-1]), np.split(self.rss, self.starts[1:-1]), strict=True))
-
-    def sums(self, tables: np.ndarray, rows: np.ndarray, *recipes: Sequence[tuple[int, np.ndarray]]) -> np.ndarray:
-        """[recipes, S, C] sums over each scan's readings, of coefficient * tables[k, the reading's row].
-
-        `tables` is [K, rows, C] and a recipe lists (k, coefficients [E]). A sparse product costs only what was heard,
-        and gives a scan the same digits whatever other scans come with it.
-        """
-        recipes = tuple([part for part in recipe if part[1].any()] or recipe[:1] for recipe in recipes)
-        data = np.concatenate([np.column_stack([c for _, c in recipe]).ravel() for recipe in recipes], dtype=np.float32)
-        columns = [(rows[:, None] + [k * tables.shape[1] for k, _ in recipe]).ravel() for recipe in recipes]
-        starts = np.cumsum(np.concatenate([[0], *(self.counts * len(recipe) for recipe in recipes)]))
-        flat = tables.reshape(-1, tables.shape[2])
-        matrix = sparse.csr_array((data, np.concatenate(columns), starts), shape=(len(starts) - 1, len(flat)))
-        return (matrix @ flat).reshape(len(recipes), len(self), -1)
 
 
 class Block(NamedTuple):

@@ -9,9 +9,13 @@ import numpy as np
 
 from gpfp.core.calibration import Mismatch
 from gpfp.core.errors import InputError
+from gpfp.core.kernels import across, kernel
 from gpfp.core.radio_map import RadioMap
 from gpfp.core.summaries import loudest, summary, variance_sums
 from gpfp.positioning.heard import Block, Heard
+
+CELLS_AT_ONCE = 1024
+"""Scans that hear alike then find their rows in the cache."""
 
 
 class Likelihood(ABC):
@@ -80,40 +84,45 @@ class FloorByFloor(Likelihood):
 
 
 class Gaussian(FloorByFloor):
-    """The DGP paper's equations 1 and 4, or with one `variance` for all, the priors paper's equation 4.
-
-    -(r - m)² / 2v is expanded in powers of r, so that the sum over APs is a matrix product.
-    """
+    """The DGP paper's equations 1 and 4, or with one `variance` for all, the priors paper's equation 4."""
 
     def __init__(self, radio_map: RadioMap, variance: float | None = None, bias: float = 0.0) -> None:
         super().__init__(radio_map)
         self.variance, self.bias = variance, bias
-        # The expansion cancels digits; fewer, if r and m are near 0.
-        self.centre = np.full(len(radio_map.aps), radio_map.weak, np.float32)
-        for floor in radio_map.floors:
-            self.centre[floor.aps] = np.maximum(self.centre[floor.aps], loudest(radio_map, floor) - 15)
 
     def _build(self, floor_index: int) -> np.ndarray:
+        """[3 or 1, rows, C] m; and unless v is the same everywhere, 1/v and log v."""
         floor = self.map.floors[floor_index]
-        mean = self.padded(floor.mean - self.centre[floor.aps, None], 0)
+        mean = self.padded(floor.mean, self.map.weak)
         if self.variance is not None:
-            return np.stack([mean, mean**2])
+            return mean[None]
         variance = self.padded(floor.variance, self.usual_variance)
-        return np.stack([mean / variance, mean**2 / variance + np.log(variance), 1 / variance])
+        return np.stack([mean, 1 / variance, np.log(variance)])
 
     def _score(self, floor_index: int, heard: Heard) -> np.ndarray:
-        rows = self.rows[floor_index, heard.ap]
-        elsewhere = rows == len(self.map.floors[floor_index].aps)
-        r, half = (
-            heard.rss - self.bias - np.where(elsewhere, self.map.weak, self.centre[heard.ap]),
-            np.full(len(rows), -0.5),
-        )
-        if self.variance is None:
-            return heard.sums(self.tables(floor_index), rows, [(0, r), (1, half), (2, half * r**2)])[0]
-        values = heard.sums(self.tables(floor_index), rows, [(0, r / self.variance), (1, half / self.variance)])[0]
-        if len(self.map.floors) > 1:
-            values += heard.total(half * r**2 / self.variance)[:, None].astype(np.float32)
-        return values
+        readings = heard.starts, self.rows[floor_index].take(heard.ap), (heard.rss - self.bias).astype(np.float32)
+        return _sum_of_squares(self.tables(floor_index), *readings, np.float32(-0.5 / (self.variance or 1)))
+
+
+@kernel
+def _sum_of_squares(
+    tables: np.ndarray, starts: np.ndarray, rows: np.ndarray, readings: np.ndarray, factor: np.float32
+) -> np.ndarray:
+    """[S, C] `factor` times the sum of (r - m)² / v + log v; of (r - m)² alone, if the tables have no v."""
+    values = np.zeros((len(starts) - 1, tables.shape[2]), np.float32)
+    for first in range(0, tables.shape[2], CELLS_AT_ONCE):
+        last = min(first + CELLS_AT_ONCE, tables.shape[2])
+        for scan in range(len(values)):
+            for reading in range(starts[scan], starts[scan + 1]):
+                row, r = rows[reading], readings[reading]
+                if len(tables) == 1:
+                    for cell in across(last, first):
+                        values[scan, cell] += factor * np.square(r - tables[0, row, cell])
+                else:
+                    for cell in across(last, first):
+                        square = np.square(r - tables[0, row, cell]) * tables[1, row, cell]
+                        values[scan, cell] += factor * (square + tables[2, row, cell])
+    return values
 
 
 class Histogram(FloorByFloor):
