@@ -1,10 +1,11 @@
-"""A simulated campus as a long table, fitted and located through the commands at several sizes."""
+"""A simulated campus as a long table, fitted, updated and located through the commands."""
 
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,8 @@ from gpfp.core.outputs import write_table
 
 WIDTH, DEPTH, STOREY, STOREYS = 100.0, 50.0, 4.0, 5
 SENSITIVITY_DBM, TEST_SHARE = -88.0, 0.02
-FULL = {"floors": 50, "APs a floor": 100, "scans a floor": 20_000}
+FLOORS, APS, SCANS = 50, 100, 20_000
+"""The last two are for each floor."""
 
 
 def campus(floors: int, aps: int, scans: int, seed: int) -> Iterator[pd.DataFrame]:
@@ -48,20 +50,23 @@ def _command(*arguments: object) -> tuple[float, float]:
 
 
 def scaling(folder: Path) -> pd.DataFrame:
-    """The full campus, then a tenth of its floors, of its APs and of its scans."""
-    rows = []
-    train, test, radio_map, fixes = (folder / name for name in ("train.csv", "test.csv", "campus.nc", "fixes.csv"))
-    for smaller in (None, *FULL):
-        size = {name: value // (10 if name == smaller else 1) for name, value in FULL.items()}
-        floors, aps, scans = size.values()
-        write_table(campus(floors, aps, scans, 1), train)
-        write_table(campus(floors, aps, int(scans * TEST_SHARE), 2), test)
-        fit, locate = _command("fit", train, "-o", radio_map), _command("locate", radio_map, test, "-o", fixes)
-        figures = dict(zip(("fit s", "fit GB", "locate s", "locate GB"), (*fit, *locate), strict=True))
-        gpfp.write_survey(gpfp.read_survey(test).take(slice(1)), one := folder / "one.csv")
-        figures["one scan s"], figures["one scan GB"] = _command("locate", radio_map, one, "-o", folder / "fix.csv")
-        rows.append(size | figures | {"error": gpfp.evaluate(fixes, test)["mean"]})
-    table = pd.DataFrame(rows)
-    return table.assign(
-        **{f"full / this, {step}": table[f"{step} s"][0] / table[f"{step} s"] for step in ("fit", "locate")}
-    )
+    """The full campus, then a tenth of its floors. `update` adds a floor of a new building."""
+    names = "train.csv", "test.csv", "one.csv", "new.csv", "campus.nc", "fixes.csv"
+    (train, test, one, new, radio_map, fixes), rows = (folder / name for name in names), []
+    for floors in (FLOORS, FLOORS // 10):
+        readings = campus(floors + 1, APS, SCANS, 1)
+        write_table(islice(readings, floors), train)
+        write_table(readings, new)
+        write_table(campus(floors, APS, int(SCANS * TEST_SHARE), 2), test)
+        gpfp.write_survey(gpfp.read_survey(test).take(slice(1)), one)
+        costs = {
+            "fit": _command("fit", train, "-o", radio_map),
+            "update": _command("update", radio_map, new, "-o", folder / "updated.nc"),
+            "one scan": _command("locate", radio_map, one, "-o", fixes),
+            "locate": _command("locate", radio_map, test, "-o", fixes),
+        }
+        figures = {f"{step} {unit}": cost[n] for step, cost in costs.items() for n, unit in enumerate(("s", "GB"))}
+        figures |= {"update / fit": figures["update s"] / figures["fit s"], "map MB": radio_map.stat().st_size / 1e6}
+        scores = gpfp.evaluate(fixes, test)
+        rows.append({"floors": floors, **figures, "error": scores["mean"], "inside": scores["inside_radius90"]})
+    return pd.DataFrame(rows)

@@ -11,6 +11,8 @@ MAPS = {"mean": "dBm", "variance": "dB2", "noise_variance": "dB2", "detection": 
 """The arrays over APs and cells, with their units."""
 CELL_VALUES = {"density": "1", "outside": "m", "area": "m2", "prior": "1", "in_outskirts": "1"}
 SURVEY_ARRAYS = ("points", "point_detection", "nearest", "nearest_weight")
+ALL_SCANS = 255
+"""A byte is fine enough for `point_detection`, which on a dense floor would otherwise be the largest array."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +44,8 @@ class FloorMap:
     """[C] 1 beyond the surveyed area and its gaps, and else 0."""
     points: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
     """[P, 2] where the survey's scans were taken."""
-    point_detection: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
-    """[A, P] the share of each point's own scans that heard the AP."""
+    point_detection: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.uint8))
+    """[A, P] the share of each point's own scans that heard the AP, out of ALL_SCANS."""
     nearest: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int32))
     """[C, a few] the points nearest to each cell."""
     nearest_weight: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))

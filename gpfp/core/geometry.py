@@ -36,13 +36,13 @@ def merged_positions(xy: np.ndarray, floor_index: np.ndarray, share: float) -> n
         radius = max(share * size, min(WAVELENGTH, size / 50)) or 1.0
         # Small squares first, so that a parked robot's thousands of scans cost no more than one.
         square = distinct_rows(np.round(xy[rows] / (radius / 3)))[1]
-        centres = _centres(xy[rows], square)
+        centres = centres_of(xy[rows], square)
         leader = np.full(len(centres), -1)
         for number, near in enumerate(scipy.spatial.KDTree(centres).query_ball_point(centres, radius)):
             if leader[number] < 0:
                 leader[[other for other in near if leader[other] < 0]] = number
         point = np.unique(leader, return_inverse=True)[1][square]
-        merged[rows] = _centres(xy[rows], point)[point]
+        merged[rows] = centres_of(xy[rows], point)[point]
     return merged
 
 
@@ -51,7 +51,8 @@ def rows_by_number(number: np.ndarray) -> list[np.ndarray]:
     return np.split(np.argsort(number, kind="stable"), np.cumsum(np.bincount(number))[:-1])
 
 
-def _centres(xy: np.ndarray, group: np.ndarray) -> np.ndarray:
+def centres_of(xy: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """[groups, 2] given each position's group, numbered from 0."""
     first = xy[np.unique(group, return_index=True)[1]]  # so that equal positions come back exactly
     return (
         first

@@ -22,8 +22,8 @@ CHUNK_OF_ROWS = 2**13
 _SEAL = b"\ngpfp crc32 "
 """After the end of the HDF5 data come these bytes, and eight hex digits of the checksum of all before them."""
 
-Variable = tuple[str, tuple[str, ...], np.ndarray, str]
-"""Name, dimensions, values and units."""
+Variable = tuple[str, tuple[str, ...], np.ndarray | list[np.ndarray], str]
+"""Name, dimensions, values and units. A list stands for its arrays of any shapes, one after the other."""
 
 
 def write(path: PathLike, variables: Iterable[Variable], description: dict[str, Any]) -> None:
@@ -31,28 +31,45 @@ def write(path: PathLike, variables: Iterable[Variable], description: dict[str, 
 
     check_map_output(path)
     # Built in memory: HDF5 does not survive a full disk.
-    image = io.BytesIO()
+    image, large = io.BytesIO(), {}
     with h5netcdf.File(image, "w") as file:
         file.attrs.update(format=FORMAT, format_version=VERSION, description=json.dumps(description), checksum="crc32")
         for name, dimensions, values, units in variables:
-            for dimension, size in zip(dimensions, values.shape, strict=True):
+            parts = values if isinstance(values, list) else [values]
+            shape = (sum(part.size for part in parts),) if isinstance(values, list) else values.shape
+            for dimension, size in zip(dimensions, shape, strict=True):
                 if dimension not in file.dimensions:
                     file.dimensions[dimension] = size
-            values = values.astype(object) if values.dtype.kind == "U" else values
-            text = values.dtype == object
-            chunk = CHUNK_OF_ROWS if dimensions == ("value",) and values.size > 16 * CHUNK else CHUNK
-            packing = {"compression": "gzip", "compression_opts": 1, "shuffle": True, "chunks": (chunk,)}
-            options = packing if values.ndim == 1 and values.size >= CHUNK and not text else {}
-            if values.size and not text:
-                options = options | {"fletcher32": True}
-            dtype = h5py.string_dtype() if text else values.dtype
-            file.create_variable(name, dimensions, dtype, data=values, **options).attrs.update(
-                {"units": units} if units else {}
-            )
+            dtype, options = np.result_type(*{part.dtype for part in parts}), dict[str, Any]()
+            if len(shape) == 1 and shape[0] >= CHUNK and dtype.kind not in "OU":
+                chunk = CHUNK_OF_ROWS if dimensions == ("value",) and shape[0] > 16 * CHUNK else CHUNK
+                large[name], options = parts, {"compression": "gzip", "shuffle": True, "chunks": (chunk,)}
+            else:
+                options["data"] = np.concatenate([np.ravel(part) for part in parts]).reshape(shape)
+            if dtype.kind in "OU":
+                dtype, options["data"] = h5py.string_dtype(), options["data"].astype(object)
+            file.create_variable(name, dimensions, dtype, **options).attrs.update({"units": units} if units else {})
+    with h5py.File(image, "r+") as file:
+        for name, parts in large.items():
+            _write_chunks(file[name], parts)
     image.seek(0, io.SEEK_END)
     image.write(_SEAL + b"%08x" % zlib.crc32(image.getbuffer()))
     with whole_file(path) as scratch:
         scratch.write_bytes(image.getbuffer())
+
+
+def _write_chunks(stored: h5py.Dataset, parts: list[np.ndarray]) -> None:
+    """As HDF5's filters shuffle and gzip would, but several times faster, and without a copy of all the parts."""
+    from isal import isal_zlib
+
+    (size,), dtype, done = stored.chunks, stored.dtype, 0
+    pending = np.zeros(0, dtype)
+    for part in [*parts, np.zeros(-len(stored) % size, dtype)]:
+        pending = np.concatenate([pending, np.ravel(part)], dtype=dtype)
+        whole, pending = np.split(pending, [len(pending) // size * size])
+        for chunk in whole.view(np.uint8).reshape(-1, size, dtype.itemsize):
+            stored.id.write_direct_chunk((done,), isal_zlib.compress(chunk.T.copy(), 2))
+            done += size
 
 
 def is_map(source: object) -> bool:
@@ -114,12 +131,7 @@ def _text(value: object) -> str:
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
-def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    """Arrays of any shapes, one after the other."""
-    return np.concatenate([np.ravel(array) for array in arrays])
-
-
 def parted(values: np.ndarray, shapes: Sequence[Sequence[int]] | np.ndarray) -> list[np.ndarray]:
-    """The reverse of `joined`."""
+    """The list that a variable was written from."""
     ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])
     return [part.reshape(shape) for part, shape in zip(np.split(values, ends[:-1]), shapes, strict=True)]

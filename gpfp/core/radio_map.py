@@ -19,7 +19,7 @@ from gpfp.core.crs import with_crs
 from gpfp.core.errors import InputError
 from gpfp.core.floor_map import CELL_VALUES, MAPS, SURVEY_ARRAYS, FloorMap
 from gpfp.core.floor_plan import FloorPlan, Room
-from gpfp.core.map_file import joined, parted
+from gpfp.core.map_file import parted
 from gpfp.core.outputs import PathLike
 from gpfp.core.settings import Settings
 from gpfp.core.stored_rows import stored_parts
@@ -189,21 +189,20 @@ class RadioMap:
         map_file.write(path, self._variables(extras), description)
 
     def _variables(self, extras: list[dict[str, np.ndarray]]) -> Iterator[map_file.Variable]:
-        """One at a time, since each is a copy."""
         floors, twins = self.at_places.floors, sparse.coo_array(self.twins if self.twins is not None else (1, 1))
         yield "ap", ("ap",), np.array(self.aps, object), ""
         yield "ap_count", ("floor",), np.array([len(floor.aps) for floor in floors]), ""
         yield "cell_count", ("floor",), np.array([len(floor.cells) for floor in floors]), ""
         yield "grid_count", ("floor",), np.diff(self.cell_starts), ""
-        yield "row_ap", ("row",), joined([floor.aps for floor in floors]), ""
+        yield "row_ap", ("row",), [floor.aps for floor in floors], ""
         yield "twins", ("twin", "twin_field"), np.column_stack([twins.row, twins.col, twins.data]), ""
         for axis, name in enumerate("xy"):
-            yield name, ("cell",), joined([floor.cells[:, axis] for floor in floors]), "m"
+            yield name, ("cell",), [floor.cells[:, axis] for floor in floors], "m"
         for dimension, names in (("value", MAPS), ("cell", CELL_VALUES)):
             for name, units in names.items():
-                yield name, (dimension,), joined([getattr(floor, name) for floor in floors]), units
+                yield name, (dimension,), [getattr(floor, name) for floor in floors], units
         for name in sorted({name for extra in extras for name in extra}):
-            yield name, (f"{name}_value",), joined([extra[name] for extra in extras if name in extra]), ""
+            yield name, (f"{name}_value",), [extra[name] for extra in extras if name in extra], ""
         if self.trust is not None:
             yield "trust", ("ap",), self.trust, ""
         if self.survey is not None:

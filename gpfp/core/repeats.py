@@ -12,6 +12,7 @@ from gpfp.core.survey import Survey
 
 # Whole-dB readings of fewer APs than this often repeat by chance.
 FEWEST_APS_OF_A_COPY = 3
+_WHOLE = "ap", "point", "count"
 
 
 def cached_copies(survey: Survey, same_place: bool = False) -> np.ndarray:
@@ -104,14 +105,16 @@ class PointStatistics:
         return cls(points, scans, ap, at, count, mean, scatter, readings.shape[1])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)[:-2]}
+        """The whole numbers get the smallest type that holds them, since a campus has tens of millions."""
+        arrays = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)[:-2]}
+        return arrays | {name: arrays[name].astype(np.min_scalar_type(arrays[name].max(initial=0))) for name in _WHOLE}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Any]) -> Self:
         """The reverse of `to_arrays`. Other arrays are ignored."""
         own = {field.name: arrays[field.name] for field in fields(cls)[:-2]}
         own["ap_count"] = int(own["ap_count"])
-        return cls(**own)
+        return cls(**own | {name: own[name].astype(np.int32) for name in _WHOLE})
 
     @cached_property
     def starts(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Running independent jobs on a Dask cluster."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any
@@ -15,7 +15,7 @@ WORKERLESS_SECONDS = 20
 _POLL_SECONDS = 1
 
 
-def on_cluster(function: Callable[[Any], Any], jobs: Sequence[Any], scheduler: Any) -> Iterator[Any]:
+def on_cluster(function: Callable[[Any], Any], jobs: Iterable[Any], scheduler: Any) -> Iterator[Any]:
     """Results in order. `scheduler` is an address or a Client. The scheduler reruns the jobs of a worker that dies."""
     try:
         from distributed import Client, KilledWorker

@@ -11,6 +11,7 @@ and moved ones keep their readings but lose nearly all their vote.
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,12 +65,12 @@ def joined(surveys: Sequence[Survey], in_order: bool = False) -> Survey:
     number: dict[str, int] = {}
     names: dict[str, str] = {}
     tables: list[pd.DataFrame] = []
-    entries, visits, walks = [], 0, set[str]()
+    numbers, visits, walks = [], 0, set[str]()
     for survey in surveys:
         _check_alike(surveys[0], survey)
         names = dict(zip(map(ap_key, survey.aps), survey.aps, strict=True)) | names
         own = np.array([number.setdefault(ap_key(name), len(number)) for name in survey.aps], np.int32)
-        entries.append((survey.readings.data, own[survey.readings.indices], survey.readings.indptr))
+        numbers.append(own)
         scans = survey.scans if "visit" in survey.scans else survey.scans.assign(visit=_visits(survey.scans))
         file = scans.get("file", 0) + visits
         tables.append(scans.assign(visit=scans["visit"] + visits, labelled=scans.get("labelled", True), file=file))
@@ -84,9 +85,18 @@ def joined(surveys: Sequence[Survey], in_order: bool = False) -> Survey:
         scans[name] = scans[name].astype(str) if scans[name].map(type).nunique() > 1 else scans[name].infer_objects()
     if not in_order and "time" in scans and (middle := scans.groupby("visit")["time"].median()).notna().all():
         scans["visit"] = (middle.rank(method="first").astype(int) - 1).to_numpy()[scans["visit"]]
-    readings = sparse.vstack([sparse.csr_array(part, (len(part[2]) - 1, len(number))) for part in entries], "csr")
+    parts = [_renumbered(survey.readings, own, len(number)) for survey, own in zip(surveys, numbers, strict=True)]
+    readings = sparse.vstack(parts, "csr") if parts[1:] else parts[0]
     aps = tuple(names[key] for key in number)
-    return replace(surveys[0], scans=scans, readings=readings.sorted_indices(), aps=aps, index=None)
+    return replace(surveys[0], scans=scans, readings=readings, aps=aps, index=None)
+
+
+def _renumbered(readings: sparse.csr_array, numbers: np.ndarray, ap_count: int) -> sparse.csr_array:
+    """With each AP's new number. If those are the old ones, the readings are not copied."""
+    starts, shape = readings.indptr.astype(np.int32), (readings.shape[0], ap_count)
+    if (numbers == np.arange(len(numbers))).all():
+        return sparse.csr_array((readings.data, readings.indices.astype(np.int32, copy=False), starts), shape)
+    return sparse.csr_array((readings.data, numbers[readings.indices], starts), shape).sorted_indices()
 
 
 def _check_alike(first: Survey, other: Survey) -> None:
@@ -130,14 +140,11 @@ def follow(survey: Survey) -> History:
 
 def _after_visit(history: History, number: int) -> History:
     survey, listened = history.survey, history.listened.copy()
-    visit, ap, rss = survey.scans["visit"].to_numpy(), survey.readings.indices, survey.readings.data.copy()
-    scan = np.repeat(np.arange(len(survey)), survey.heard_counts)
-    earlier, now = visit[scan] < number, visit[scan] == number
-    before, after = (np.bincount(ap[part], minlength=len(survey.aps)) > 0 for part in (earlier, now))
-    pairs = list(_revisits(history, number))
-    revisits, labelled = [revisit for revisit, _, _ in pairs], survey.scans["labelled"][visit == number].all()
-    files = survey.scans["file"].to_numpy()
-    is_final = files[visit == number][0] not in files[visit < number]
+    visit, files = (survey.scans[name].to_numpy() for name in ("visit", "file"))
+    earlier, now = visit < number, visit == number
+    before, after, in_file = (_heard_by(survey, scans) for scans in (earlier, now, files == files[now][0]))
+    pairs, labelled = list(_revisits(history, number)), survey.scans["labelled"][now].all()
+    revisits, is_final = [revisit for revisit, _, _ in pairs], files[now][0] not in files[earlier]
     verdicts = judge(revisits, before, after)
     if is_final:
         changed = history.changed & ~(verdicts.moved & labelled)
@@ -148,43 +155,69 @@ def _after_visit(history: History, number: int) -> History:
     listened[:, number] = alive
     listened[:, :number] *= 1 - verdicts.new[:, None]
     if labelled:
-        dropped = earlier & (verdicts.moved & np.isnan(verdicts.shift))[ap]
-        listened[np.unique(ap[dropped]), :number] = 0
-        rss += np.nan_to_num(verdicts.shift)[ap] * earlier
+        outdated, shift = verdicts.moved & np.isnan(verdicts.shift), np.nan_to_num(verdicts.shift)
+        listened[outdated, :number] = 0
+        dropped = _readings_of(survey, earlier, outdated)
         for revisit, rows, place in pairs:  # a new wall or shelf changes a few places only
             overruled = np.abs(revisit.differences()) > OVERRULING_SDS * np.sqrt(verdicts.usual_square)
-            own = np.flatnonzero(np.isin(scan, rows) & ~verdicts.moved[ap])
-            dropped[own] |= overruled[np.searchsorted(revisit.aps, ap[own]), place[np.searchsorted(rows, scan[own])]]
+            own = _readings_of(survey, np.isin(np.arange(len(survey)), rows), ~verdicts.moved)
+            of_aps = np.searchsorted(revisit.aps, survey.readings.indices[own])
+            dropped = np.append(dropped, own[overruled[of_aps, place[np.searchsorted(rows, _scans_of(survey, own))]]])
     else:
-        dropped, listened[before, number] = now & before[ap], 0
-    if is_final:
-        dropped |= (alive < 1 - SURE)[ap]
+        dropped, shift, listened[before, number] = _readings_of(survey, now, before), np.zeros(len(alive)), 0
+    if is_final:  # but an AP that a later day of the same file hears was only off for a while
+        dropped = np.append(dropped, _readings_of(survey, np.ones_like(now), (alive < 1 - SURE) & ~in_file))
     heirs, ancestors = successors(revisits, np.flatnonzero(verdicts.new), np.flatnonzero(verdicts.gone))
     listened[heirs, :number] = listened[ancestors, :number]
-    inherited = survey.readings[:, ancestors].tocoo()
-    old = visit[inherited.row] < number
-    entries = (
-        (rss[~dropped], inherited.data[old]),
-        (scan[~dropped], inherited.row[old]),
-        (ap[~dropped], heirs[inherited.col[old]]),
-    )
-    values, rows, columns = map(np.concatenate, entries)
-    revised = np.zeros(len(survey), bool)
-    revised[scan[dropped | (rss != survey.readings.data)]] = revised[inherited.row[old]] = True
     counts = [np.count_nonzero(part) for part in (verdicts.gone > SURE, verdicts.new > SURE, verdicts.moved & labelled)]
     if any(counts):
         log.info(
             "Visit %d found %s gone, %d new and %d changed. %d new ones read like gone ones, and take over their maps.",
             *(number + 1, counted(counts[0], "AP"), *counts[1:], len(heirs)),
         )
-    readings = sparse.csr_array((values, (rows, columns)), survey.readings.shape)
-    return History(
-        replace(survey, readings=readings),
-        listened,
-        alive,
-        changed,
-        np.where(revised, number, history.revised),
-    )
+    survey, revised = _revised(survey, earlier, dropped, shift, heirs, ancestors)
+    return History(survey, listened, alive, changed, np.where(revised, number, history.revised))
+
+
+def _heard_by(survey: Survey, scans: np.ndarray) -> np.ndarray:
+    """[APs] which ones any of these scans [scans] heard."""
+    heard = np.zeros(len(survey.aps), bool)
+    heard[survey.readings.indices[scans.repeat(survey.heard_counts)]] = True
+    return heard
+
+
+def _readings_of(survey: Survey, scans: np.ndarray, aps: np.ndarray) -> np.ndarray:
+    """The numbers of the readings that these scans [scans] have of these APs [APs]."""
+    if not aps.any():
+        return np.zeros(0, int)
+    return np.flatnonzero(scans.repeat(survey.heard_counts) & aps[survey.readings.indices])
+
+
+def _scans_of(survey: Survey, readings: np.ndarray) -> np.ndarray:
+    return np.searchsorted(survey.readings.indptr, readings, "right") - 1
+
+
+def _revised(
+    survey: Survey,
+    earlier: np.ndarray,
+    dropped: np.ndarray,
+    shift: np.ndarray,
+    heirs: np.ndarray,
+    ancestors: np.ndarray,
+) -> tuple[Survey, np.ndarray]:
+    """Without the `dropped` readings; and in the `earlier` scans, with each AP's `shift` and with the readings that
+    heirs inherit. Then [scans], which ones that changes."""
+    shifted, revised = _readings_of(survey, earlier, shift != 0), np.zeros(len(survey), bool)
+    if not len(dropped) + len(shifted) + len(heirs):
+        return survey, revised
+    readings, inherited = survey.readings.tocoo(copy=True), survey.readings[:, ancestors].tocoo()
+    old = earlier[inherited.row]
+    readings.data[shifted] += shift[readings.col[shifted]]
+    revised[readings.row[dropped]] = revised[readings.row[shifted]] = revised[inherited.row[old]] = True
+    own = readings.data, readings.row, readings.col
+    added = inherited.data[old], inherited.row[old], heirs[inherited.col[old]]
+    values, rows, columns = (np.append(np.delete(a, dropped), b) for a, b in zip(own, added, strict=True))
+    return replace(survey, readings=sparse.csr_array((values, (rows, columns)), readings.shape)), revised
 
 
 def places_of(xy: np.ndarray) -> np.ndarray:
@@ -195,7 +228,7 @@ def places_of(xy: np.ndarray) -> np.ndarray:
 def _revisits(history: History, number: int) -> Iterator[tuple[Revisit, np.ndarray, np.ndarray]]:
     """For each floor, the comparison; and the earlier scans that entered it, with their places."""
     survey, visit, xy = history.survey, history.survey.scans["visit"].to_numpy(), history.survey.xy
-    weak = float(np.quantile(survey.readings.data, SurveyTuning.weak_share))
+    weak = cache(lambda: float(np.quantile(survey.readings.data, SurveyTuning.weak_share)))
     for rows in rows_by_number(survey.floors()[0]):
         old, new = rows[visit[rows] < number], rows[visit[rows] == number]
         if not len(old) or not len(new):
@@ -212,7 +245,7 @@ def _revisits(history: History, number: int) -> Iterator[tuple[Revisit, np.ndarr
         by_visit = sparse.coo_array(
             (np.ones(len(old)), (visit[old], old_place)), (history.listened.shape[1], len(covered))
         )
-        before = Observed.of(survey.readings[old][:, aps], old_place, history.listened[aps] @ by_visit, weak)
-        after = Observed.of(survey.readings[new][:, aps], place, np.bincount(place)[None], weak)
+        before = Observed.of(survey.readings[old][:, aps], old_place, history.listened[aps] @ by_visit, weak())
+        after = Observed.of(survey.readings[new][:, aps], place, np.bincount(place)[None], weak())
         before.rate[:] *= history.alive[aps, None]
         yield Revisit(aps, before, after, np.array([np.bincount(old_place), np.bincount(place)])), old, old_place

@@ -72,8 +72,10 @@ class Gains(NamedTuple):
 def find_gains(survey: Survey, layout: Layout, model: "Model", tuning: Tuning) -> Gains:
     removed = model.removes_gains and tuning.survey.remove_gains
     gains, left = scan_gains(survey, layout.point_xy) if removed else (np.zeros(len(survey)), 0.0)
-    levels = survey.readings.data - np.repeat(gains, survey.heard_counts)
-    return Gains(gains, float(np.quantile(levels, tuning.survey.weak_share)), float(gains.var()), left)
+    levels = np.repeat(-gains, survey.heard_counts)
+    levels += survey.readings.data
+    weak = np.quantile(levels, tuning.survey.weak_share, overwrite_input=True)
+    return Gains(gains, float(weak), float(gains.var()), left)
 
 
 def fit_maps(
@@ -91,25 +93,25 @@ def fit_maps(
     from gpfp.mapping.floors import FloorSurvey, Job, fit_floors
     from gpfp.models.base import Context
 
-    survey, xy, floors = history.survey, history.survey.xy, []
-    for number, floor in enumerate(layout.floors):
+    survey, xy = history.survey, history.survey.xy
+
+    def floor_survey(number: int) -> FloorSurvey:
+        floor = layout.floors[number]
         held_out = folds.held_out[: None if number in folds.floors else 0, floor.rows]
-        readings = gains.removed_from(survey, floor)
-        floors.append(
-            FloorSurvey(
-                floor, xy[floor.rows], layout.point_xy[floor.rows], readings, held_out, Listening.of(history, floor)
-            )
-        )
-    job_of = np.cumsum([floor.readings.nnz for floor in floors]) // READINGS_A_JOB
+        positions, readings = (xy[floor.rows], layout.point_xy[floor.rows]), gains.removed_from(survey, floor)
+        return FloorSurvey(floor, *positions, readings, held_out, Listening.of(history, floor))
+
+    job_of = np.cumsum([survey.heard_counts[floor.rows].sum() for floor in layout.floors]) // READINGS_A_JOB
     shared = (
         model,
         Context(layout.spacing, gains.weak, seed, tuning, gains.variance, gains.left_variance),
         layout.cell,
         folds.keep_footprint,
     )
-    jobs = [Job([floors[n] for n in np.flatnonzero(job_of == job)], *shared) for job in np.unique(job_of)]
+    # Each job is made when its turn comes, since it has a copy of its readings.
+    jobs = (Job(list(map(floor_survey, np.flatnonzero(job_of == job))), *shared) for job in np.unique(job_of))
     results = map(fit_floors, jobs) if scheduler is None else on_cluster(fit_floors, jobs, scheduler)
-    return [floor for job in with_progress(results, "Fitting", len(jobs)) for floor in job]
+    return [floor for job in with_progress(results, "Fitting", len(np.unique(job_of))) for floor in job]
 
 
 def drift_variance(maps: list[list[FloorMap]]) -> float:

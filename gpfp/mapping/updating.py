@@ -61,7 +61,8 @@ def update(
     first_new = radio_map.survey.scans["visit"].max() + 1
     survey = joined([radio_map.survey, *visits], in_order=True)
     known = added_again(replace(survey, scans=survey.scans.drop(columns="time", errors="ignore")))  # it kept no dates
-    survey = stages.clean(survey.take(~known | (survey.scans["visit"] < first_new)))
+    known &= survey.scans["visit"].to_numpy() >= first_new
+    survey = stages.clean(survey.take(~known) if known.any() else survey)
     history, floor_index = follow(survey), survey.floors()[0]
     touched = np.isin(floor_index, floor_index[np.maximum(survey.scans["visit"], history.revised) >= first_new])
     if not touched.any():

@@ -9,6 +9,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from gpfp.core.floor_map import ALL_SCANS
 from gpfp.core.kernels import LANES, ONE, TWO, ZERO, across, kernel, log
 from gpfp.core.radio_map import RadioMap
 from gpfp.positioning.heard import Heard
@@ -28,17 +29,17 @@ class Patterns:
         neighbouring points differ, on the floor that has most."""
         floor, tuning = max(self.map.floors, key=lambda floor: len(floor.points)), self.map.tuning.scan
         pairs = floor.nearest[:: len(floor.cells) // SAMPLED_PLACES + 1, :2]
-        one, other = (floor.point_detection[:, points] for points in pairs.T[[0, -1]])
+        one, other = (floor.point_detection[:, points] / ALL_SCANS for points in pairs.T[[0, -1]])
         distances = 1 - 2 * (one * other).sum(axis=0) / ((one + other).sum(axis=0) + 1e-9)
         return max(tuning.pattern_floor, float(np.median(distances)))
 
     def _build(self, floor_index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         floor = self.map.floors[floor_index]
-        rates = np.zeros((len(floor.aps) + 1, floor.point_detection.shape[1]), np.float32)
-        np.multiply(floor.point_detection, self.share[floor.aps, None], out=rates[:-1])
+        rates = np.ascontiguousarray(floor.point_detection)
+        sizes = np.einsum("a,ap->p", self.share[floor.aps] / ALL_SCANS, rates)
         places = self.patches(floor_index).places
         nearest, weight = (values[places].swapaxes(1, 2) for values in (floor.nearest, floor.nearest_weight))
-        return rates, rates.sum(axis=0), nearest.astype(np.uint32, order="C"), weight.astype(np.float32, order="C")
+        return rates, sizes, nearest.astype(np.uint32, order="C"), weight.astype(np.float32, order="C")
 
     def likeness(self, heard: Heard, floor_index: int, scans: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
         """[scans, points] the Sørensen-Dice distance between the two sets of APs, to the power -8; None for a floor
@@ -69,9 +70,11 @@ def _likeness(
     for number, scan in enumerate(scans):
         common, size = np.zeros(len(sizes), np.float32), ZERO
         for reading in range(starts[scan], starts[scan + 1]):
-            size, rate = size + share[ap[reading]], rates[rows[reading]]
-            for point in across(len(sizes)):
-                common[point] += rate[point]
+            size += share[ap[reading]]
+            if rows[reading] < len(rates):
+                rate, unit = rates[rows[reading]], share[ap[reading]] / np.float32(ALL_SCANS)
+                for point in across(len(sizes)):
+                    common[point] += unit * np.float32(rate[point])
         for point in across(len(sizes)):
             distance = ONE + least_distance - TWO * common[point] / (sizes[point] + size)
             likeness[number, point] = ONE / np.square(np.square(np.square(distance)))

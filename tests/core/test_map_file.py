@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 
 import gpfp
+from gpfp.core import map_file
 from gpfp.core.outputs import whole_file, write_table
 
 SAVED = Path(__file__).parents[1] / "maps"
@@ -73,11 +74,25 @@ def test_only_the_aps_heard_on_a_floor_are_stored(building):
         radio_map.floor(7)
 
 
+def test_arrays_that_are_compressed_in_chunks_read_back_in_any_netcdf_reader(tmp_path):
+    random = np.random.default_rng(0)
+    parts = {
+        "value": [random.random(shape, np.float32) for shape in ((3, 5), (70, 16_001), (0, 4), (9, 999))],
+        "count": [np.arange(200, dtype=np.uint8), np.arange(2 * map_file.CHUNK - 200, dtype=np.uint32)],
+    }
+    variables = [(f"{name}s", (name,), arrays, "") for name, arrays in parts.items()]
+    map_file.write(path := tmp_path / "map.nc", variables, {})
+    with xr.open_dataset(path, engine="h5netcdf") as file:
+        for name, arrays in parts.items():
+            assert file[f"{name}s"].encoding["zlib"]
+            np.testing.assert_array_equal(file[f"{name}s"], np.concatenate([part.ravel() for part in arrays]))
+
+
 def test_broken_foreign_and_newer_files_get_clear_errors(saved):
     whole = saved.read_bytes()
     with h5py.File(saved, "r+") as file:
         file.attrs["format_version"] = 3
-        start = file["mean"].id.get_chunk_info(0).byte_offset
+        start = file["mean"].id.get_offset()
     xr.Dataset({"t": ("n", [1.0])}).to_netcdf(foreign := saved.with_name("foreign.nc"), engine="h5netcdf")
     cases = [
         (saved.read_bytes(), "upgrade gpfp"),

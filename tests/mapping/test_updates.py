@@ -63,6 +63,13 @@ def test_times_decide_the_order_of_files_and_find_a_visit_within_one(old, revisi
     assert error(gpfp.fit(pd.concat([second, first]), calibrate=False), later) < 1.1 * error(updated, later)
 
 
+def test_an_ap_that_was_off_for_one_day_of_a_file_keeps_its_old_readings(building, old):
+    off, on = building(40, 3, seed=4).drop(columns="ap_03"), building(10, 3, seed=5)
+    radio_map = gpfp.fit([old, pd.concat([off.assign(time=1.6e9), on.assign(time=1.7e9)])], calibrate=False)
+    heard_at = pd.concat([old, on]).dropna(subset="ap_03").groupby(["x", "y"]).ngroups
+    assert gpfp.hyperparameters(radio_map).set_index("ap")["points"]["ap_03"] > 0.9 * heard_at
+
+
 def test_old_scans_are_no_silence_for_an_ap_that_came_later(building, old, one_floor_map):
     radio_map = gpfp.fit([old.drop(columns="ap_03"), building(40, 3, seed=4)], cell=1, calibrate=False)
     ours, true = (m.to_xarray()["detection"].sel(ap="ap_03") for m in (radio_map, one_floor_map))
