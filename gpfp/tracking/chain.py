@@ -17,6 +17,7 @@ from gpfp.positioning.fixes import Fixes
 from gpfp.positioning.heard import Block, Heard
 from gpfp.positioning.positioner import Positioner
 from gpfp.positioning.priors import Prior
+from gpfp.tracking import weighing
 from gpfp.tracking.filtering import LEAST_LIKELIHOOD, Context, Likelihood
 from gpfp.tracking.lattice import Lattice
 from gpfp.tracking.motion import Motion, speeds_to_try
@@ -150,15 +151,12 @@ class Chain:
 
     def likelihood(self, look: Look, worth: float, motion: Motion) -> Likelihood:
         """A scan's likelihood at the nodes, to the power of its worth."""
-        lattice, nodes, values = self.lattice, [], []
-        odometric = motion is not self.motion
+        lattice, odometric, parts = self.lattice, motion is not self.motion, []
         for floor_index, places, log_likelihood in look.floors:
-            shares = np.exp(np.maximum(log_likelihood * np.float32(1 if odometric else worth), -30))
-            shares *= lattice.place_shares[floor_index][places]
-            sums = np.bincount(lattice.node_of_place[floor_index][places], shares)
-            nodes.append(np.flatnonzero(sums).astype(np.int32) + np.int32(lattice.starts[floor_index]))
-            values.append(sums[sums > 0])
-        at, likelihood = np.concatenate(nodes), np.concatenate(values)
+            of_places = lattice.place_shares[floor_index][places], lattice.node_of_place[floor_index][places]
+            floor = lattice.starts[floor_index], lattice.starts[floor_index + 1]
+            parts.append(weighing.at_nodes(log_likelihood, 1.0 if odometric else worth, *of_places, *floor))
+        at, likelihood = map(np.concatenate, zip(*parts, strict=True))
         if odometric:
             likelihood = motion.blurred(at, likelihood)
             likelihood = (likelihood / likelihood.max() + LEAST_LIKELIHOOD).astype(float) ** worth

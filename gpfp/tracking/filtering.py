@@ -75,27 +75,19 @@ class Filter:
     def absorb(self, likelihood: Likelihood | None, whole: bool = False) -> None:
         """Take in a scan, or its absence. It is `whole` if it was weighed on all the floors that it may be on."""
         motion, belief = self.motion, self.belief
-        nodes, values = likelihood or (belief.nodes, np.ones(len(belief.nodes)))
-        columns, before, beyond = weighing.foreseen(*belief, motion.mode_prior, motion.node_prior, nodes)
-        prior, after = motion.node_prior.take(nodes), before * values
-        if likelihood:
-            if whole and self.novelty < math.inf:
-                self._judge_kinds(values, before, prior)
-            beyond, self.novelty = beyond * LEAST_LIKELIHOOD, 0.0
-        # Bayes's rule, and then a cut to the nodes that matter.
-        after /= after @ prior + beyond
-        kept = ((after > LEAST_RATIO) & (prior > 0)).nonzero()[0]
-        if len(kept) > MOST_NODES:
-            kept = np.sort(kept[np.argpartition(after[kept], -MOST_NODES)[-MOST_NODES:]])
-        at_kept = columns[kept], before[kept], after[kept], prior[kept]
-        self.belief = Belief(nodes[kept], *weighing.rescaled(belief.ratios, belief.rest, *at_kept))
+        scan = likelihood or Likelihood(belief.nodes, np.ones(len(belief.nodes)))
+        priors, elsewhere = (motion.mode_prior, motion.node_prior), LEAST_LIKELIHOOD if likelihood else 1.0
+        nodes, ratios, rest, before = weighing.weighed(*belief, *priors, *scan, elsewhere, LEAST_RATIO, MOST_NODES)
+        if likelihood and whole and self.novelty < math.inf:
+            self._judge_kinds(likelihood, before)
+        self.belief, self.novelty = Belief(nodes, ratios, rest), 0.0 if likelihood else self.novelty
 
-    def _judge_kinds(self, likelihood: np.ndarray, before: np.ndarray, prior: np.ndarray) -> None:
+    def _judge_kinds(self, likelihood: Likelihood, before: np.ndarray) -> None:
         """By how well each kind foresaw a scan. It counts in full, since unrelated scans share no error."""
-        weights = ((likelihood / likelihood.max()) ** (1 / self.worth) + LEAST_LIKELIHOOD) * prior
+        foresight = weighing.foresight(before, self.motion.node_prior, *likelihood, 1 / self.worth, LEAST_LIKELIHOOD)
         # The odds against a jump, once the share of the belief that jumped has been taken out.
         jump = min(self.jump, 1 - 1e-6)
-        odds = max(before @ weights / weights.sum() - jump, 0) / (1 - jump)
+        odds = max(foresight - jump, 0) / (1 - jump)
         kinds = self.kinds * (JUMP_CHANCES + (1 - JUMP_CHANCES) * odds)
         self.kinds = (1 - OF_A_WALK[-1]) * kinds / kinds.sum() + OF_A_WALK[-1] * OF_A_WALK
 
@@ -103,6 +95,6 @@ class Filter:
 def context(motion: Motion, earlier: Belief, later: Belief | None = None) -> Context:
     """From the belief that earlier scans give, times the one that later scans give, over the prior."""
     belief = earlier if later is None else Belief(*weighing.product(*earlier, *later, len(motion.node_prior)))
-    modes = motion.modes(belief)
+    ratios, modes = weighing.marginal(belief.ratios, motion.mode_prior), motion.modes(belief)
     total = float(modes.sum())
-    return Context(belief.nodes, motion.marginal(belief.ratios) / total, belief.rest / total, modes / total)
+    return Context(belief.nodes, ratios / total, belief.rest / total, modes / total)

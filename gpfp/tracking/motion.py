@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from gpfp.core.walking import OdometryCalibration, WalkTuning
-from gpfp.tracking import hops
+from gpfp.tracking import hops, weighing
 from gpfp.tracking.lattice import EAST, NORTH, UP, Lattice
 
 HEADINGS = np.append(np.exp(0.25j * np.pi * np.arange(8)).round(12), 0)
@@ -119,13 +119,7 @@ class Motion:
 
     def modes(self, belief: Belief) -> np.ndarray:
         """[modes] probabilities."""
-        prior = self.node_prior[belief.nodes].astype(belief.ratios.dtype)
-        return self.mode_prior * (np.einsum("mn,n->m", belief.ratios, prior) + belief.rest)
-
-    def marginal(self, ratios: np.ndarray) -> np.ndarray:
-        """[nodes] the ratios of all modes together."""
-        # BLAS would wake its threads for so little, and they would then spin beside a service's own.
-        return np.einsum("m,mn->n", self.mode_prior.astype(ratios.dtype, copy=False), ratios)
+        return weighing.modes(*belief, self.mode_prior, self.node_prior)
 
     def move(self, belief: Belief, interval: Interval, jump: float) -> tuple[Belief, float]:
         """The belief after an interval and a `jump` to anywhere with this chance; and the metres expected."""

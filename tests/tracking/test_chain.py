@@ -8,7 +8,7 @@ from scipy.linalg import expm
 import gpfp
 from gpfp.core.floor_plan import FloorPlan
 from gpfp.positioning.priors import Prior
-from gpfp.tracking import filtering, hops, motion
+from gpfp.tracking import filtering, hops, motion, weighing
 from gpfp.tracking.chain import shared_chain
 from gpfp.tracking.filtering import Filter, Likelihood, context
 from gpfp.tracking.lattice import _storeys
@@ -96,6 +96,13 @@ def test_turning_by_the_sums_of_speeds_equals_the_whole_product(seconds):
     ratios = np.random.default_rng(0).random((len(turn), 7), np.float32) ** 4
     assert len(turn) > len(motion.HEADINGS)
     np.testing.assert_allclose(hops.turned(turn, ratios, len(motion.HEADINGS)), turn @ ratios, rtol=1e-5, atol=1e-9)
+
+
+@pytest.mark.parametrize("most", [7, 900])
+def test_a_belief_is_cut_to_its_most_probable_nodes(most):
+    values = np.exp(np.random.default_rng(0).normal(0, 8, 1000))
+    expected = [place for place in np.sort(np.argsort(-values)[:most]) if values[place] > 1e-3]
+    assert weighing._largest(values, 1e-3, most).tolist() == expected
 
 
 def from_state(chain, mode, node):
