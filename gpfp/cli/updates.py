@@ -4,7 +4,7 @@ import argparse
 import logging
 
 from gpfp.cli.floor_plans import add_plan_options, plan_files, read_plans
-from gpfp.cli.parsing import Commands, add_command, add_output
+from gpfp.cli.parsing import Commands, add_command, add_output, output_names
 from gpfp.cli.reading import add_reading_options, reading_options
 
 log = logging.getLogger("gpfp")
@@ -33,7 +33,7 @@ def update(options: argparse.Namespace) -> None:
     check_map_output(options.out, [options.map, *options.scans, options.positions, *plan_files(options).values()])
     plans = read_plans(options, radio_map := load(options.map))
     update(radio_map, options.scans, plans, **reading_options(options)).save(options.out)
-    log.info("Wrote %s.", options.out)
+    log.info("Wrote %s.", output_names(options.out))
 
 
 def changes(options: argparse.Namespace) -> None:

@@ -43,5 +43,6 @@ def read(file: h5py.File, conventions: Conventions) -> Survey | None:
         return None
     scans = pd.DataFrame({name: map_file.array(file, f"scan_{name}") for name in COLUMNS if f"scan_{name}" in file})
     aps, starts = tuple(file["scan_ap"].asstr()[:]), np.append(0, np.cumsum(file["scan_heard"][:]))
-    readings = sparse.csr_array((file["reading_rss"][:], file["reading_ap"][:], starts), (len(scans), len(aps)))
+    rss, ap = (map_file.array(file, f"reading_{name}") for name in ("rss", "ap"))
+    readings = sparse.csr_array((rss, ap, starts.astype(ap.dtype)), (len(scans), len(aps)))
     return Survey(scans.astype({"labelled": bool}), readings, aps, conventions)

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,7 +10,9 @@ from typing import Any
 
 import h5py
 import numpy as np
+from isal import isal_zlib
 
+from gpfp.core import chunks
 from gpfp.core.errors import InputError
 from gpfp.core.outputs import PathLike, check_map_output, whole_file
 
@@ -30,7 +31,7 @@ def write(path: PathLike, variables: Iterable[Variable], description: dict[str, 
     import h5netcdf  # only writing needs it, and `locate` has to start fast
 
     check_map_output(path)
-    # Built in memory: HDF5 does not survive a full disk.
+    # HDF5 does not survive a full disk, so all but the large arrays is built in memory.
     image, large = io.BytesIO(), {}
     with h5netcdf.File(image, "w") as file:
         file.attrs.update(format=FORMAT, format_version=VERSION, description=json.dumps(description), checksum="crc32")
@@ -43,33 +44,46 @@ def write(path: PathLike, variables: Iterable[Variable], description: dict[str, 
             dtype, options = np.result_type(*{part.dtype for part in parts}), dict[str, Any]()
             if len(shape) == 1 and shape[0] >= CHUNK and dtype.kind not in "OU":
                 chunk = CHUNK_OF_ROWS if dimensions == ("value",) and shape[0] > 16 * CHUNK else CHUNK
-                large[name], options = parts, {"compression": "gzip", "shuffle": True, "chunks": (chunk,)}
+                large[name], options = parts, chunks.OPTIONS | {"chunks": (chunk,)}
             else:
                 options["data"] = np.concatenate([np.ravel(part) for part in parts]).reshape(shape)
             if dtype.kind in "OU":
                 dtype, options["data"] = h5py.string_dtype(), options["data"].astype(object)
             file.create_variable(name, dimensions, dtype, **options).attrs.update({"units": units} if units else {})
-    with h5py.File(image, "r+") as file:
-        for name, parts in large.items():
-            _write_chunks(file[name], parts)
-    image.seek(0, io.SEEK_END)
-    image.write(_SEAL + b"%08x" % zlib.crc32(image.getbuffer()))
     with whole_file(path) as scratch:
         scratch.write_bytes(image.getbuffer())
+        with _FailingLate(scratch, "r+") as disk, h5py.File(disk, "r+") as file:
+            for name, parts in large.items():
+                stored, (size,) = file[name], file[name].chunks
+                for number, packed in enumerate(chunks.compressed(parts, size, stored.dtype)):
+                    stored.id.write_direct_chunk((number * size,), packed)
+                    disk.check()
+        disk.check()
+        seal = _SEAL + b"%08x" % _checksum(scratch, scratch.stat().st_size)
+        with scratch.open("ab") as end:
+            end.write(seal)
 
 
-def _write_chunks(stored: h5py.Dataset, parts: list[np.ndarray]) -> None:
-    """As HDF5's filters shuffle and gzip would, but several times faster, and without a copy of all the parts."""
-    from isal import isal_zlib
+class _FailingLate(io.FileIO):
+    """Keeps a failure to write from HDF5, until it is asked for."""
 
-    (size,), dtype, done = stored.chunks, stored.dtype, 0
-    pending = np.zeros(0, dtype)
-    for part in [*parts, np.zeros(-len(stored) % size, dtype)]:
-        pending = np.concatenate([pending, np.ravel(part)], dtype=dtype)
-        whole, pending = np.split(pending, [len(pending) // size * size])
-        for chunk in whole.view(np.uint8).reshape(-1, size, dtype.itemsize):
-            stored.id.write_direct_chunk((done,), isal_zlib.compress(chunk.T.copy(), 2))
-            done += size
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B")
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        return 0 if self.failure else super().truncate(size)
+
+    def check(self) -> None:
+        if self.failure:
+            raise self.failure
 
 
 def is_map(source: object) -> bool:
@@ -106,25 +120,34 @@ def blamed_on(path: PathLike) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
+    except (OSError, LookupError, ValueError, TypeError, RuntimeError, isal_zlib.error) as error:  # type: ignore[misc]
         raise InputError(f"{path} is cut short or damaged ({error}); copy or fit it again") from error
 
 
 def _check_seal(path: PathLike) -> bool:
     """Whether the file ends in a checksum. A wrong one is found here, before HDF5 follows any damaged pointer."""
-    checksum, end = 0, Path(path).stat().st_size - len(_SEAL) - 8
+    end = max(Path(path).stat().st_size - len(_SEAL) - 8, 0)
     with Path(path).open("rb") as file:
-        while block := file.read(max(0, min(end - file.tell(), 2**20))):
-            checksum = zlib.crc32(block, checksum)
+        file.seek(end)
         seal = file.read()
-    if seal.startswith(_SEAL) and seal != _SEAL + b"%08x" % checksum:
+    if seal.startswith(_SEAL) and seal != _SEAL + b"%08x" % _checksum(path, end):
         raise ValueError("its checksum is wrong")
     return seal.startswith(_SEAL)
 
 
+def _checksum(path: PathLike, end: int) -> int:
+    checksum = 0
+    with Path(path).open("rb") as file:
+        while block := file.read(min(end - file.tell(), 2**20)):
+            checksum = isal_zlib.crc32(block, checksum)
+    return checksum
+
+
 def array(file: h5py.File, name: str) -> np.ndarray:
     stored = file[name]
-    return stored.asstr()[:].astype(str) if h5py.check_string_dtype(stored.dtype) else stored[:]
+    if h5py.check_string_dtype(stored.dtype):
+        return stored.asstr()[:].astype(str)
+    return chunks.read_into(np.empty(stored.shape, stored.dtype), stored)
 
 
 def _text(value: object) -> str:

@@ -12,7 +12,7 @@ from gpfp.core.survey import Survey
 
 # Whole-dB readings of fewer APs than this often repeat by chance.
 FEWEST_APS_OF_A_COPY = 3
-_WHOLE = "ap", "point", "count"
+_WHOLE, _REAL = ("ap", "point", "count"), ("mean", "scatter")
 
 
 def cached_copies(survey: Survey, same_place: bool = False) -> np.ndarray:
@@ -104,9 +104,10 @@ class PointStatistics:
         ap, at, count = np.array([*np.divmod(pairs, len(points)), count], np.int32)
         return cls(points, scans, ap, at, count, mean, scatter, readings.shape[1])
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        """The whole numbers get the smallest type that holds them, since a campus has tens of millions."""
+    def to_arrays(self, precision: type = np.float64) -> dict[str, np.ndarray]:
+        """A campus has tens of millions of entries, so whole numbers get the smallest type that holds them."""
         arrays = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)[:-2]}
+        arrays |= {name: arrays[name].astype(precision, copy=False) for name in _REAL}
         return arrays | {name: arrays[name].astype(np.min_scalar_type(arrays[name].max(initial=0))) for name in _WHOLE}
 
     @classmethod
@@ -114,6 +115,7 @@ class PointStatistics:
         """The reverse of `to_arrays`. Other arrays are ignored."""
         own = {field.name: arrays[field.name] for field in fields(cls)[:-2]}
         own["ap_count"] = int(own["ap_count"])
+        own |= {name: own[name].astype(float, copy=False) for name in _REAL}
         return cls(**own | {name: own[name].astype(np.int32) for name in _WHOLE})
 
     @cached_property

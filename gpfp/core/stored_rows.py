@@ -8,6 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from gpfp.core.chunks import read_into
 from gpfp.core.map_file import blamed_on
 
 
@@ -26,8 +27,7 @@ class StoredRows(np.lib.mixins.NDArrayOperatorsMixin):
             wanted[rows] = self._missing[rows]
             for first, last in np.flatnonzero(np.diff(wanted, prepend=False, append=False)).reshape(-1, 2):
                 with blamed_on(self._path):
-                    run = self._stored[self._start + first * self._width : self._start + last * self._width]
-                    self._values[first:last] = run.reshape(self._values[first:last].shape)
+                    read_into(self._values[first:last].reshape(-1), self._stored, self._start + first * self._width)
                 self._missing[first:last] = False  # last, for the sake of other threads
         return self._shown
 

@@ -114,7 +114,7 @@ def calibrated_map(
     """The last stages: folds, maps and calibration."""
     scans, values = history.survey, [len(floor.aps) * len(floor.cells) for floor in layout.floors]
     labelled = scans.scans["labelled"].to_numpy()
-    truth, point_xy = scans.take(labelled), layout.point_xy[labelled]
+    truth, point_xy = scans if labelled.all() else scans.take(labelled), layout.point_xy[labelled]
     folds = choose_folds(truth, point_xy, values, model.refits_quickly, settings.seed, settings.calibrate)
     of_all = folds._replace(held_out=folds.held_out[:, anchors(scans, layout.point_xy)])
     maps = stages.fit_maps(history, layout, gains, of_all, model, tuning, settings.seed, scheduler)

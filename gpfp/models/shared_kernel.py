@@ -52,7 +52,7 @@ class SharedKernelModel(ExactModel):
             rows = np.hstack([rows[:, scoring.of_covariance], np.concatenate(list(means))])
         of_floors = np.split(self.with_fitted_means(statistics, regions, rows, context.spacing), starts)
         return [
-            floor.to_arrays() | scoring.table(own) | {"region": region, "weak": np.array(context.weak)}
+            floor.to_arrays(np.float32) | scoring.table(own) | {"region": region, "weak": np.array(context.weak)}
             for floor, own, region in zip(statistics, of_floors, regions, strict=True)
         ]
 

@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import gpfp
-from gpfp.core import map_file
+from gpfp.core import chunks, map_file
 from gpfp.core.outputs import whole_file, write_table
 
 SAVED = Path(__file__).parents[1] / "maps"
@@ -86,6 +86,10 @@ def test_arrays_that_are_compressed_in_chunks_read_back_in_any_netcdf_reader(tmp
         for name, arrays in parts.items():
             assert file[f"{name}s"].encoding["zlib"]
             np.testing.assert_array_equal(file[f"{name}s"], np.concatenate([part.ravel() for part in arrays]))
+    with h5py.File(path) as file:
+        for start, stop in ((0, len(file["values"])), (5, 9), (8000, 600_000), (1_100_000, 1_120_015)):
+            ours = chunks.read_into(np.empty(stop - start, np.float32), file["values"], start)
+            np.testing.assert_array_equal(ours, file["values"][start:stop])
 
 
 def test_broken_foreign_and_newer_files_get_clear_errors(saved):
@@ -106,16 +110,19 @@ def test_broken_foreign_and_newer_files_get_clear_errors(saved):
             gpfp.load(saved)
 
 
-def test_a_full_disk_leaves_the_earlier_map(saved, one_floor_map):
+@pytest.mark.parametrize("share", [0.01, 0.7, 0.99, 0.99999])
+def test_a_full_disk_leaves_the_earlier_map(saved, two_floor_map, monkeypatch, share):
+    monkeypatch.setattr(map_file, "CHUNK", 2**10)
+    two_floor_map.save(saved)
     before, limits, handler = (
         saved.read_bytes(),
         resource.getrlimit(resource.RLIMIT_FSIZE),
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
     )
-    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(share * len(before)), limits[1]))
     try:
         with pytest.raises(OSError, match="too large"):
-            one_floor_map.save(saved)
+            two_floor_map.save(saved)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)

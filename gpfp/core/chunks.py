@@ -1,0 +1,50 @@
+"""A map's long arrays in HDF5 chunks, shuffled and gzipped as any NetCDF reader expects.
+
+HDF5's own filters use zlib on one core. ISA-L on all cores is several times faster, which a campus's gigabytes need.
+"""
+
+from collections.abc import Iterator
+
+import h5py
+import numpy as np
+from isal import isal_zlib
+
+from gpfp.core.parallel import in_threads
+
+OPTIONS: dict[str, object] = {"compression": "gzip", "shuffle": True}
+"""For creating such a dataset."""
+VALUES_A_TASK = 2**19
+
+
+def compressed(parts: list[np.ndarray], size: int, dtype: np.dtype) -> Iterator[bytes]:
+    """The arrays one after the other, in chunks of this size."""
+
+    def compress(values: np.ndarray) -> list[bytes]:
+        by_chunk = values.view(np.uint8).reshape(-1, size, dtype.itemsize)
+        return [isal_zlib.compress(chunk.T.copy(), 2) for chunk in by_chunk]
+
+    pending = np.zeros(0, dtype)
+    for part in [*parts, np.zeros(-sum(part.size for part in parts) % size, dtype)]:
+        pending = np.concatenate([pending, np.ravel(part)], dtype=dtype)
+        whole, pending = np.split(pending, [len(pending) // size * size])
+        for chunks in in_threads(compress, np.split(whole, range(VALUES_A_TASK, len(whole), VALUES_A_TASK))):
+            yield from chunks
+
+
+def read_into(values: np.ndarray, stored: h5py.Dataset, start: int = 0) -> np.ndarray:
+    """Fills a flat array with the dataset's values from `start` on."""
+    if stored.compression is None or "checksum" not in stored.file.attrs:  # format 1 has one more filter
+        values[:] = stored[start : start + len(values)]
+        return values
+    (size,), width, stop = stored.chunks, values.itemsize, start + len(values)
+    by_byte = values.view(np.uint8).reshape(-1, width)
+
+    def read(task: int) -> None:
+        for first in range(task, min(task + VALUES_A_TASK, stop), size):
+            shuffled = isal_zlib.decompress(stored.id.read_direct_chunk((first,))[1], bufsize=size * width)
+            low, high = max(first, start), min(first + size, stop)
+            for byte, plane in enumerate(np.frombuffer(shuffled, np.uint8).reshape(width, size)):
+                by_byte[low - start : high - start, byte] = plane[low - first : high - first]
+
+    list(in_threads(read, range(start // size * size, stop, VALUES_A_TASK)))
+    return values
