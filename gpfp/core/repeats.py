@@ -96,13 +96,14 @@ class PointStatistics:
     def of(cls, xy: np.ndarray, readings: sparse.csr_array) -> Self:
         """Scans share a point if their positions are equal."""
         points, point = distinct_rows(xy)
-        scans = np.bincount(point)
-        pair = readings.indices.astype(np.int64) * len(points) + np.repeat(point, np.diff(readings.indptr))
-        pairs, entry, count = np.unique(pair, return_inverse=True, return_counts=True)
-        mean = np.bincount(entry, readings.data) / count
-        scatter = np.bincount(entry, (readings.data - mean[entry]) ** 2)
-        ap, at, count = np.array([*np.divmod(pairs, len(points)), count], np.int32)
-        return cls(points, scans, ap, at, count, mean, scatter, readings.shape[1])
+        order = point.argsort(kind="stable")
+        by_ap = readings[order].tocsc()  # and so by point within each AP
+        ap, at = np.arange(readings.shape[1]).repeat(np.diff(by_ap.indptr)), point[order][by_ap.indices]
+        first = np.flatnonzero(np.diff(ap * len(points) + at, prepend=-1))
+        ap, at, count = np.array([ap[first], at[first], np.diff(first, append=len(at))], np.int32)
+        mean = np.add.reduceat(by_ap.data, first) / count
+        scatter = np.add.reduceat((by_ap.data - mean.repeat(count)) ** 2, first)
+        return cls(points, np.bincount(point), ap, at, count, mean, scatter, readings.shape[1])
 
     def to_arrays(self, precision: type = np.float64) -> dict[str, np.ndarray]:
         """A campus has tens of millions of entries, so whole numbers get the smallest type that holds them."""

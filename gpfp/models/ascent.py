@@ -25,8 +25,10 @@ class Score(NamedTuple):
         return cls(np.zeros(problems), np.zeros((problems, unknowns)), np.zeros((problems, unknowns, unknowns)))
 
     def add(self, problems: np.ndarray, parts: tuple[np.ndarray, ...]) -> "Score":
+        """The parts' rows are of these problems, which ascend."""
+        first = np.flatnonzero(np.diff(problems, prepend=-1))
         for total, part in zip(self, parts, strict=True):
-            np.add.at(total, problems, part)
+            total[problems[first]] += part if len(first) == len(part) else np.add.reduceat(part, first)
         return self
 
 

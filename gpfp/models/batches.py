@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from gpfp.core.repeats import PointStatistics
 
-PAIRS_A_BATCH = 2**16
+PAIRS_A_BATCH = 2**17
 """Of points: about what a core's cache holds."""
 # A region's points and its halo, as a multiple of its own points.
 HALO = 1.8
