@@ -86,9 +86,11 @@ class Fingerprints:
         """[scans, k] rows and distances, from the nearest. Of equally near ones, the first row comes first."""
         k = min(k, len(self.xy))
         rows, distances = np.empty((len(heard), k), int), np.empty((len(heard), k))
+        step = int(np.sqrt(len(self.xy) / k) / 3) + 1
         for number, scan in enumerate(heard.each()):
             distance = self.distances(*scan)
-            near = (distance <= np.partition(distance, k - 1)[k - 1]).nonzero()[0]
+            # The kth nearest of a sample bounds that of all, and is found sooner.
+            near = (distance <= np.partition(distance[::step], k - 1)[k - 1]).nonzero()[0]
             rows[number] = near = near[distance[near].argsort(kind="stable")[:k]]
             distances[number] = distance[near]
         return rows, distances
