@@ -3,10 +3,11 @@
 HDF5's own filters use zlib on one core. ISA-L on all cores is several times faster, which a campus's gigabytes need.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import h5py
 import numpy as np
+from h5py._objects import phil  # the lock that h5py holds for its other calls; HDF5 crashes without it
 from isal import isal_zlib
 
 from gpfp.core.parallel import in_threads
@@ -16,9 +17,16 @@ OPTIONS: dict[str, object] = {"compression": "gzip", "shuffle": True}
 VALUES_A_TASK = 2**19
 
 
-def compressed(parts: list[np.ndarray], size: int, dtype: np.dtype) -> Iterator[bytes]:
-    """The arrays one after the other, in chunks of this size."""
+def write(stored: h5py.Dataset, parts: list[np.ndarray], after_chunk: Callable[[], None]) -> None:
+    """Fills a dataset with these arrays, one after the other."""
+    (size,) = stored.chunks
+    for number, chunk in enumerate(_compressed(parts, size, stored.dtype)):
+        with phil:
+            stored.id.write_direct_chunk((number * size,), chunk)
+        after_chunk()
 
+
+def _compressed(parts: list[np.ndarray], size: int, dtype: np.dtype) -> Iterator[bytes]:
     def compress(values: np.ndarray) -> list[bytes]:
         by_chunk = values.view(np.uint8).reshape(-1, size, dtype.itemsize)
         return [isal_zlib.compress(chunk.T.copy(), 2) for chunk in by_chunk]
@@ -41,7 +49,9 @@ def read_into(values: np.ndarray, stored: h5py.Dataset, start: int = 0) -> np.nd
 
     def read(task: int) -> None:
         for first in range(task, min(task + VALUES_A_TASK, stop), size):
-            shuffled = isal_zlib.decompress(stored.id.read_direct_chunk((first,))[1], bufsize=size * width)
+            with phil:
+                chunk = stored.id.read_direct_chunk((first,))[1]
+            shuffled = isal_zlib.decompress(chunk, bufsize=size * width)
             low, high = max(first, start), min(first + size, stop)
             for byte, plane in enumerate(np.frombuffer(shuffled, np.uint8).reshape(width, size)):
                 by_byte[low - start : high - start, byte] = plane[low - first : high - first]

@@ -54,10 +54,7 @@ def write(path: PathLike, variables: Iterable[Variable], description: dict[str, 
         scratch.write_bytes(image.getbuffer())
         with _FailingLate(scratch, "r+") as disk, h5py.File(disk, "r+") as file:
             for name, parts in large.items():
-                stored, (size,) = file[name], file[name].chunks
-                for number, packed in enumerate(chunks.compressed(parts, size, stored.dtype)):
-                    stored.id.write_direct_chunk((number * size,), packed)
-                    disk.check()
+                chunks.write(file[name], parts, disk.check)
         disk.check()
         seal = _SEAL + b"%08x" % _checksum(scratch, scratch.stat().st_size)
         with scratch.open("ab") as end:

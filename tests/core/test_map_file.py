@@ -1,5 +1,6 @@
 import resource
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import h5py
@@ -90,6 +91,19 @@ def test_arrays_that_are_compressed_in_chunks_read_back_in_any_netcdf_reader(tmp
         for start, stop in ((0, len(file["values"])), (5, 9), (8000, 600_000), (1_100_000, 1_120_015)):
             ours = chunks.read_into(np.empty(stop - start, np.float32), file["values"], start)
             np.testing.assert_array_equal(ours, file["values"][start:stop])
+
+
+def test_threads_read_and_write_maps_at_once(two_floor_map, tmp_path, monkeypatch):
+    monkeypatch.setattr(map_file, "CHUNK", 2**6)
+    monkeypatch.setattr(chunks, "VALUES_A_TASK", 2**9)
+
+    def saved_and_loaded(number):
+        two_floor_map.save(path := tmp_path / f"{number}.nc")
+        return gpfp.load(path).floors[1].mean
+
+    with ThreadPoolExecutor(4) as pool:
+        for mean in pool.map(saved_and_loaded, range(8)):
+            np.testing.assert_array_equal(mean, two_floor_map.floors[1].mean)
 
 
 def test_broken_foreign_and_newer_files_get_clear_errors(saved):
