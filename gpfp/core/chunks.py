@@ -14,7 +14,7 @@ from gpfp.core.parallel import in_threads
 
 OPTIONS: dict[str, object] = {"compression": "gzip", "shuffle": True}
 """For creating such a dataset."""
-VALUES_A_TASK = 2**19
+CHUNKS_A_TASK = 16
 
 
 def write(stored: h5py.Dataset, parts: list[np.ndarray], after_chunk: Callable[[], None]) -> None:
@@ -31,11 +31,11 @@ def _compressed(parts: list[np.ndarray], size: int, dtype: np.dtype) -> Iterator
         by_chunk = values.view(np.uint8).reshape(-1, size, dtype.itemsize)
         return [isal_zlib.compress(chunk.T.copy(), 2) for chunk in by_chunk]
 
-    pending = np.zeros(0, dtype)
+    pending, step = np.zeros(0, dtype), CHUNKS_A_TASK * size
     for part in [*parts, np.zeros(-sum(part.size for part in parts) % size, dtype)]:
         pending = np.concatenate([pending, np.ravel(part)], dtype=dtype)
         whole, pending = np.split(pending, [len(pending) // size * size])
-        for chunks in in_threads(compress, np.split(whole, range(VALUES_A_TASK, len(whole), VALUES_A_TASK))):
+        for chunks in in_threads(compress, np.split(whole, range(step, len(whole), step))):
             yield from chunks
 
 
@@ -45,10 +45,10 @@ def read_into(values: np.ndarray, stored: h5py.Dataset, start: int = 0) -> np.nd
         values[:] = stored[start : start + len(values)]
         return values
     (size,), width, stop = stored.chunks, values.itemsize, start + len(values)
-    by_byte = values.view(np.uint8).reshape(-1, width)
+    by_byte, step = values.view(np.uint8).reshape(-1, width), CHUNKS_A_TASK * size
 
     def read(task: int) -> None:
-        for first in range(task, min(task + VALUES_A_TASK, stop), size):
+        for first in range(task, min(task + step, stop), size):
             with phil:
                 chunk = stored.id.read_direct_chunk((first,))[1]
             shuffled = isal_zlib.decompress(chunk, bufsize=size * width)
@@ -56,5 +56,5 @@ def read_into(values: np.ndarray, stored: h5py.Dataset, start: int = 0) -> np.nd
             for byte, plane in enumerate(np.frombuffer(shuffled, np.uint8).reshape(width, size)):
                 by_byte[low - start : high - start, byte] = plane[low - first : high - first]
 
-    list(in_threads(read, range(start // size * size, stop, VALUES_A_TASK)))
+    list(in_threads(read, range(start // size * size, stop, step)))
     return values

@@ -95,7 +95,7 @@ def test_arrays_that_are_compressed_in_chunks_read_back_in_any_netcdf_reader(tmp
 
 def test_threads_read_and_write_maps_at_once(two_floor_map, tmp_path, monkeypatch):
     monkeypatch.setattr(map_file, "CHUNK", 2**6)
-    monkeypatch.setattr(chunks, "VALUES_A_TASK", 2**9)
+    monkeypatch.setattr(chunks, "CHUNKS_A_TASK", 2)
 
     def saved_and_loaded(number):
         two_floor_map.save(path := tmp_path / f"{number}.nc")
