@@ -15,6 +15,11 @@ ALL_SCANS = 255
 """A byte is fine enough for `point_detection`, which on a dense floor would otherwise be the largest array."""
 
 
+def out_of_all_scans(shares: np.ndarray) -> np.ndarray:
+    """Shares from 0 to 1, as `point_detection` holds them."""
+    return np.rint(np.minimum(shares, 1) * ALL_SCANS).astype(np.uint8)
+
+
 @dataclass(frozen=True, eq=False)
 class FloorMap:
     """The A APs that were heard on a floor, at its C cells. Maps are float32 [A, C]."""

@@ -21,6 +21,7 @@ def survey_arrays(
     """The fields of a FloorMap that come from the survey's points alone, whatever the model.
 
     `area` is the ground that each place stands for, in m². Any with none are the floor's points, in order.
+    `point_detection` is still in shares from 0 to 1, for `out_of_all_scans`.
     """
     near = Neighbours(floor.points, spacing := local_spacing(floor.points), places, NEIGHBOURS)
     weight = (1 + (near.distance / (tuning.pattern_reach * near.spacing[:, None])) ** 2) ** -2

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpfp.core.calibration import Calibration
-from gpfp.core.floor_map import CELL_VALUES, MAPS, FloorMap
+from gpfp.core.floor_map import CELL_VALUES, MAPS, FloorMap, out_of_all_scans
 from gpfp.core.repeats import PointStatistics
 
 if TYPE_CHECKING:
@@ -73,4 +73,5 @@ def _with_points(floor: FloorMap, radio_map: "RadioMap") -> FloorMap:
     area = np.repeat([radio_map.cell**2, 0], [len(floor.cells), len(points)])
     arrays: dict[str, Any] = {name: getattr(floor, name).take(at, axis=-1) for name in (*MAPS, *CELL_VALUES)}
     arrays |= survey_arrays(places, area, survey, radio_map.cell, radio_map.tuning.prior)
+    arrays["point_detection"] = out_of_all_scans(arrays["point_detection"])
     return replace(floor, cells=places, **arrays).cut_to_grid(len(floor.cells))

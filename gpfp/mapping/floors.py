@@ -9,7 +9,7 @@ import shapely
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from gpfp.core.floor_map import ALL_SCANS, FloorMap
+from gpfp.core.floor_map import FloorMap, out_of_all_scans
 from gpfp.core.footprint import log_density, survey_arrays
 from gpfp.core.parallel import in_threads
 from gpfp.core.progress import with_progress
@@ -106,7 +106,7 @@ def _floor_map(job: Job, task: Task, parameters: Parameters) -> FloorMap:
     arrays |= _of_the_ground(job, task, statistics, places, area, cell)
     arrays |= floor.listening.present_patterns(arrays, statistics, detection[:, of_points])
     arrays["mean"] = _rounded(mean[rows], MEAN_BITS)
-    arrays["point_detection"] = np.rint(np.minimum(arrays["point_detection"][rows], 1) * ALL_SCANS).astype(np.uint8)
+    arrays["point_detection"] = out_of_all_scans(arrays["point_detection"][rows])
     parameters = (
         parameters | floor.listening.trust(floor.point_xy, floor.readings, detection[:, of_points])
         if task.fold is None

@@ -54,6 +54,14 @@ def test_maps_of_every_format_version_still_open_and_give_the_same(model, versio
     assert gpfp.evaluate(gpfp.locate(radio_map, scans), scans)["mean"] < max(1.5, 1.2 * radio_map.cell)
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_format_version_has_its_points_detection_rates_out_of_255(version):
+    floor = gpfp.load(SAVED / f"v{version}_gp.nc").floors[0]
+    fit = floor.parameters
+    rates = fit["count"] / fit["scans"][fit["point"]]
+    np.testing.assert_allclose(floor.point_detection[fit["ap"], fit["point"]], 255 * rates, atol=0.51)
+
+
 def test_xarray_opens_it_as_the_docs_say(saved, two_floor_map):
     with xr.open_dataset(saved) as file:
         aps, cells, grid = (int(file[name][0]) for name in ("ap_count", "cell_count", "grid_count"))
