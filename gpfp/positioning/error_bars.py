@@ -46,9 +46,9 @@ class ErrorBars:
     def __init__(self, likelihood: Likelihood) -> None:
         self.map, self.likelihood, self.tuning = likelihood.map, likelihood, likelihood.map.tuning.fix
         self._ground = cache(self._ground_of)
-        self.sizes = np.array(
-            [diameter(floor.cells[floor.in_outskirts == 0]) + self.map.cell for floor in self.map.floors]
-        )
+        # On a floor that is smaller than a cell, every place may count as outskirts.
+        inner = (floor.cells[floor.in_outskirts == floor.in_outskirts.min()] for floor in self.map.floors)
+        self.sizes = np.array([diameter(cells) + self.map.cell for cells in inner])
         self._silence = float(self.map.weak - SILENCE_DB)
         self._lost_spreads = self.tuning.lost_spread * self.sizes
         self._limits = np.array([self.map.calibration.worst_misfit, self.tuning.most_stray, self.tuning.most_unknown])

@@ -45,3 +45,13 @@ def test_the_search_agrees_with_brute_force(one_floor_map, building, monkeypatch
     assert (np.hypot(*(fixes.xy - mean).T) < tolerance * spread).all()
     np.testing.assert_allclose(fixes.open_spread, spread, rtol=tolerance)
     assert (np.log(posterior.max(axis=1) / posterior[np.arange(len(heard)), fixes.cell]) < 20 * tolerance).all()
+
+
+@pytest.mark.parametrize("likelihood", ["calibrated", "gaussian"])
+def test_a_floor_that_is_smaller_than_a_cell_gives_fixes(building, likelihood):
+    survey = building(30)
+    survey[["x", "y"]] += 40
+    radio_map = gpfp.fit(survey, cell=500, calibrate=False)
+    assert radio_map.floors[0].places.in_outskirts.all()
+    fixes = gpfp.locate(radio_map, building(5, seed=1), likelihood)
+    assert np.isfinite(fixes[["x", "y", "radius90"]]).all(axis=None)
