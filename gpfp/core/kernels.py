@@ -21,7 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 ZERO, HALF, ONE, TWO = np.array([0, 0.5, 1, 2], np.float32)
 LANES = 16
-"""The float32 that a processor's widest register, and a line of its cache, hold."""
+"""How many float32 fit in a processor's widest register, and in a line of its cache."""
 LEAST_EXPONENT = np.float32(-60)
 """Smaller numbers than its exp are very slow."""
 _LOG_2, _ROOT_HALF_BITS = np.float32(np.log(2)), np.float32(0.5**0.5).view(np.int32)

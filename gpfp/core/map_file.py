@@ -62,7 +62,7 @@ def write(path: PathLike, variables: Iterable[Variable], description: dict[str, 
 
 
 class _FailingLate(io.FileIO):
-    """Keeps a failure to write from HDF5, until it is asked for."""
+    """Hides a failed write from HDF5, which would crash on it. `check` raises the error instead."""
 
     failure: OSError | None = None
 

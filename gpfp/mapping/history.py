@@ -205,8 +205,11 @@ def _revised(
     heirs: np.ndarray,
     ancestors: np.ndarray,
 ) -> tuple[Survey, np.ndarray]:
-    """Without the `dropped` readings; and in the `earlier` scans, with each AP's `shift` and with the readings that
-    heirs inherit. Then [scans], which ones that changes."""
+    """The revised survey, and [scans] which of its scans changed.
+
+    The `dropped` readings go. In the `earlier` scans, each AP's readings move by its `shift`, and each of the `heirs`
+    gets a copy of its ancestor's readings.
+    """
     shifted, revised = _readings_of(survey, earlier, shift != 0), np.zeros(len(survey), bool)
     if not len(dropped) + len(shifted) + len(heirs):
         return survey, revised

@@ -64,7 +64,7 @@ def scan_gains(survey: Survey, point_xy: np.ndarray) -> tuple[np.ndarray, float]
     device = survey.scans["device"].factorize()[0] + 1 if "device" in survey.scans else np.zeros(len(survey), int)
 
     def totals(gain: np.ndarray) -> np.ndarray:
-        """[2, scans] the sums of the residuals, less the gain; and of their squares."""
+        """[2, scans] with these gains taken off, the sums of the residuals and of their squares."""
         sums = np.zeros((2, len(survey)))
         for floor in floors:
             sums[:, floor.rows] = floor.totals(gain[floor.rows])

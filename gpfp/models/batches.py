@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from gpfp.core.repeats import PointStatistics
 
 PAIRS_A_BATCH = 2**17
-"""Of points: about what a core's cache holds."""
+"""Pairs of points, and so covariances: about what a core's cache holds."""
 # A region's points and its halo, as a multiple of its own points.
 HALO = 1.8
 # Every region also gets this many points from all over the floor, so that an AP which it never heard fades as it would.

@@ -35,7 +35,8 @@ from gpfp.positioning.patterns import Patterns
 
 LEVELS = LOWEST_LEVEL + np.arange(BINS * BIN_DB, dtype=np.float32)
 """In dB above a weak reading: the thresholds for which `expected` is tabulated."""
-# A floor is left out when the APs that it never hears cost this many nats more than on the best floor.
+# A floor is left out when it is this many nats below the best one: here by the APs that it never hears, and in
+# `search` by its best patch.
 RULED_OUT_NATS = 12.0
 ROWS_AT_ONCE = 32
 

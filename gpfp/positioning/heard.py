@@ -62,7 +62,7 @@ class Block(NamedTuple):
     cells: np.ndarray | None = None
     """[S, C] the cell of each value, if they are not all the floor's in order."""
     single: int | None = None
-    """Then the values from this column on are of whole patches, and their cells are the centres; see `search`."""
+    """With `cells`, how many columns are single places. The rest are patches, at their centres; see `search`."""
 
 
 class Matcher:

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 # Scans times cells in one step: what stays in a core's cache.
 VALUES_A_CHUNK = 2**18
-# But at least so many scans, where most cells are skipped.
+# The fewest scans in one step, for the searches that skip most cells.
 SCANS_AT_ONCE = 64
 # A call of `locate` with no more scans than this is over before Numba would have loaded.
 FEW_SCANS = 100

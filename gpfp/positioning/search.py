@@ -17,13 +17,14 @@ from gpfp.positioning.heard import Block, Heard
 from gpfp.positioning.priors import Prior
 
 FINE_PATCHES = 48
-"""On each floor that a scan may be on."""
+"""So many patches are weighed place by place, on each floor that a scan may be on."""
 
 
 class PooledPriors(NamedTuple):
     of_fix: np.ndarray
     """[rows, LANES] as from `Patches.pooled`."""
     open: np.ndarray
+    """The same for the open prior, which radius90 uses; see `error_bars`."""
     either: np.ndarray
     """[patches] an even mixture of the two, by which patches are picked."""
 
@@ -36,7 +37,10 @@ class Search:
         scan_priors: Sequence[Prior],
         exact: bool,
     ) -> None:
-        """`priors` gives a floor's prior of the fix and its open prior. If `exact`, all patches are fine."""
+        """`priors` gives a floor's prior of the fix and its open prior.
+
+        If `exact`, or with priors that depend on the scan, all patches are weighed place by place.
+        """
         self.likelihood, self.scan_priors, self.exact = likelihood, scan_priors, exact or bool(scan_priors)
         self._pooled = cache(lambda floor_index: self._pool(floor_index, *priors(floor_index)))
 
@@ -58,6 +62,7 @@ class Search:
         ]
         if len(floors) == 1 or self.exact:
             return [self._refined(heard, *parts) for parts in zip(floors, coarse, masses, strict=True)]
+        # A floor is dropped if its best patch, judged at the centre, is far below another floor's.
         peaks = np.full((len(floors), len(heard)), -np.inf, np.float32)
         for peak, floor, mass in zip(peaks, floors, masses, strict=True):
             peak[floor.scans] = mass.max(axis=1)
@@ -74,6 +79,7 @@ class Search:
         rows = np.empty((len(mass), count + len(patches.centre_rows)), np.uint32)
         rows[:, :count], rows[:, count:] = mass.argpartition(-count, axis=1)[:, -count:], patches.centre_rows
         fine = rows[:, :count]
+        # A patch that is weighed place by place must not count at its centre too.
         coarse[np.arange(len(fine))[:, None], fine] = -np.inf
         values = np.concatenate([floor.at(fine), coarse], axis=1)
         places = patches.places.take(rows, axis=0).reshape(values.shape)

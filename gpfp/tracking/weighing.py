@@ -1,4 +1,4 @@
-"""The compiled loops that weigh a belief by a scan, or by another. `nodes`, `ratios` and `rest` are a Belief's.
+"""The compiled loops that weigh a belief by a scan, or by another belief. `nodes`, `ratios` and `rest` are a Belief's.
 
 Each step is one call, so that tracks in different threads seldom wait for Python's lock.
 """
