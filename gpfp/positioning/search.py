@@ -18,6 +18,9 @@ from gpfp.positioning.priors import Prior
 
 FINE_PATCHES = 48
 """So many patches are weighed place by place, on each floor that a scan may be on."""
+NEAR_PATCHES, NEAR_NATS = 4, 4.0
+"""A posterior that is narrower than a patch can peak between centres, so the best centre may owe its lead to luck. A
+floor therefore also stays if it is within NEAR_NATS of the last of the NEAR_PATCHES best on any floor."""
 
 
 class PooledPriors(NamedTuple):
@@ -64,9 +67,12 @@ class Search:
             return [self._refined(heard, *parts) for parts in zip(floors, coarse, masses, strict=True)]
         # A floor is dropped if its best patch, judged at the centre, is far below another floor's.
         peaks = np.full((len(floors), len(heard)), -np.inf, np.float32)
+        unlucky = peaks[0].copy()
         for peak, floor, mass in zip(peaks, floors, masses, strict=True):
             peak[floor.scans] = mass.max(axis=1)
-        likely = peaks >= peaks.max(axis=0) - RULED_OUT_NATS
+            rank = -min(NEAR_PATCHES, floor.patches.count)
+            unlucky[floor.scans] = np.maximum(unlucky[floor.scans], np.partition(mass, rank, axis=1)[:, rank])
+        likely = peaks >= np.minimum(peaks.max(axis=0) - RULED_OUT_NATS, unlucky - NEAR_NATS)
         return [
             self._refined(heard, floor.take(kept), values[kept], mass[kept])
             for floor, values, mass, here in zip(floors, coarse, masses, likely, strict=True)

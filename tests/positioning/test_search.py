@@ -1,6 +1,7 @@
 """Weighing from coarse to fine gives what weighing every place gives."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import logsumexp, softmax
 
@@ -55,3 +56,22 @@ def test_a_floor_that_is_smaller_than_a_cell_gives_fixes(building, likelihood):
     assert radio_map.floors[0].places.in_outskirts.all()
     fixes = gpfp.locate(radio_map, building(5, seed=1), likelihood)
     assert np.isfinite(fixes[["x", "y", "radius90"]]).all(axis=None)
+
+
+def hangar(count, seed):
+    """Three floors of 300 x 300 m that read much alike, with 150 APs and little noise."""
+    aps, random = np.random.default_rng(1).random((150, 2)) * 300, np.random.default_rng(seed)
+    xy, floor = random.random((count, 2)) * 300, random.integers(3, size=count)
+    rss = -35 - 30 * np.log10(np.hypot(np.linalg.norm(xy[:, None] - aps, axis=2), 2))
+    rss += random.normal(0, 2, rss.shape) - 4 * np.abs(floor[:, None] - np.arange(150) % 3)
+    table = pd.DataFrame(np.where(rss > -90, rss.round(), np.nan)).add_prefix("ap_")
+    return table.assign(x=xy[:, 0], y=xy[:, 1], floor=floor)
+
+
+def test_no_likely_floor_is_dropped_where_patches_are_wider_than_the_posterior(monkeypatch):
+    radio_map, scans = gpfp.fit(hangar(900, 0), cell=30, calibrate=False), hangar(400, 1)
+    found = gpfp.locate(radio_map, scans)
+    monkeypatch.setattr(search, "RULED_OUT_NATS", np.inf)
+    np.testing.assert_allclose(
+        found["floor_probability"], gpfp.locate(radio_map, scans)["floor_probability"], atol=0.01
+    )
