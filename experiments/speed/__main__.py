@@ -49,7 +49,7 @@ def main() -> None:
         }
         for part in options.parts:
             table = parts[part]().dropna(axis=1, how="all").astype(object)
-            text = tabulate(table.where(table.notna(), None), "keys", "github", floatfmt=".2f", showindex=False)
+            text = tabulate(table.where(table.notna(), None), "keys", "github", floatfmt=".3f", showindex=False)
             print(f"\n{part}\n\n{text}", flush=True)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 import gpfp
+from experiments.speed.fitting import alone
 from gpfp.core.outputs import write_table
 
 WIDTH, DEPTH, STOREY, STOREYS = 100.0, 50.0, 4.0, 5
@@ -49,16 +50,20 @@ def _command(*arguments: object) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss / 1e6
 
 
+def _write_files(floors: int, train: Path, test: Path, one: Path, new: Path) -> None:
+    readings = campus(floors + 1, APS, SCANS, 1)
+    write_table(islice(readings, floors), train)
+    write_table(readings, new)
+    write_table(campus(floors, APS, int(SCANS * TEST_SHARE), 2), test)
+    gpfp.write_survey(gpfp.read_survey(test).take(slice(1)), one)
+
+
 def scaling(folder: Path) -> pd.DataFrame:
     """The full campus, then a tenth of its floors. `update` adds a floor of a new building."""
     names = "train.csv", "test.csv", "one.csv", "new.csv", "campus.nc", "fixes.csv"
     (train, test, one, new, radio_map, fixes), rows = (folder / name for name in names), []
     for floors in (FLOORS, FLOORS // 10):
-        readings = campus(floors + 1, APS, SCANS, 1)
-        write_table(islice(readings, floors), train)
-        write_table(readings, new)
-        write_table(campus(floors, APS, int(SCANS * TEST_SHARE), 2), test)
-        gpfp.write_survey(gpfp.read_survey(test).take(slice(1)), one)
+        alone(_write_files, floors, train, test, one, new)  # a command's peak memory starts at that of this process
         costs = {
             "fit": _command("fit", train, "-o", radio_map),
             "update": _command("update", radio_map, new, "-o", folder / "updated.nc"),
@@ -67,6 +72,6 @@ def scaling(folder: Path) -> pd.DataFrame:
         }
         figures = {f"{step} {unit}": cost[n] for step, cost in costs.items() for n, unit in enumerate(("s", "GB"))}
         figures |= {"update / fit": figures["update s"] / figures["fit s"], "map MB": radio_map.stat().st_size / 1e6}
-        scores = gpfp.evaluate(fixes, test)
+        scores = alone(gpfp.evaluate, fixes, test)
         rows.append({"floors": floors, **figures, "error": scores["mean"], "inside": scores["inside_radius90"]})
     return pd.DataFrame(rows)

@@ -21,6 +21,7 @@ from gpfp.core.floor_map import CELL_VALUES, MAPS, SURVEY_ARRAYS, FloorMap
 from gpfp.core.floor_plan import FloorPlan, Room
 from gpfp.core.map_file import parted
 from gpfp.core.outputs import PathLike
+from gpfp.core.parallel import in_threads
 from gpfp.core.settings import Settings
 from gpfp.core.stored_rows import stored_parts
 from gpfp.core.summaries import FEWEST_APS, SUMMARIES
@@ -179,14 +180,17 @@ class RadioMap:
         """
         extras = [_extras(floor) for floor in self.floors]
         if not self.imported and max(len(floor.aps) for floor in self.floors) > FEWEST_APS:
-            for extra, floor in zip(extras, self.floors, strict=True):
-                extra |= {name: kind(self, floor.places) for name, kind in SUMMARIES.items()}
+            for extra, summaries in zip(extras, in_threads(self._summaries, self.floors), strict=True):
+                extra |= summaries
         description = {name: getattr(self, name) for name in _NUMBERS}
         description |= {name: (part := getattr(self, name)) and asdict(part) for name in _PARTS}
         description["floors"] = [floor.label for floor in self.floors]
         description["rooms"] = [floor.plan.rooms if floor.plan else [] for floor in self.floors]
         description["shapes"] = [{name: array.shape for name, array in extra.items()} for extra in extras]
         map_file.write(path, self._variables(extras), description)
+
+    def _summaries(self, floor: FloorMap) -> dict[str, np.ndarray]:
+        return {name: kind(self, floor.places) for name, kind in SUMMARIES.items()}
 
     def _variables(self, extras: list[dict[str, np.ndarray]]) -> Iterator[map_file.Variable]:
         floors, twins = self.at_places.floors, sparse.coo_array(self.twins if self.twins is not None else (1, 1))

@@ -60,9 +60,7 @@ def update(
     visits = [visit for file in files for visit in _as_visits(radio_map, radio_map.survey, file)]
     first_new = radio_map.survey.scans["visit"].max() + 1
     survey = joined([radio_map.survey, *visits], in_order=True)
-    known = added_again(replace(survey, scans=survey.scans.drop(columns="time", errors="ignore")))  # it kept no dates
-    known &= survey.scans["visit"].to_numpy() >= first_new
-    survey = stages.clean(survey.take(~known) if known.any() else survey)
+    survey = stages.clean(_without_known(survey, survey.scans["visit"].to_numpy() >= first_new))
     history, floor_index = follow(survey), survey.floors()[0]
     touched = np.isin(floor_index, floor_index[np.maximum(survey.scans["visit"], history.revised) >= first_new])
     if not touched.any():
@@ -90,6 +88,15 @@ def update(
         summary(refitted).partition("\n")[2],
     )
     return updated
+
+
+def _without_known(survey: Survey, new: np.ndarray) -> Survey:
+    """Without those of the `new` scans that the map has already. It kept no dates, so times are not compared."""
+    floor_index, known = survey.floors()[0], np.zeros(len(survey), bool)
+    if (shared := np.isin(floor_index, np.intersect1d(floor_index[new], floor_index[~new]))).any():
+        part = survey.take(shared)
+        known[shared] = added_again(replace(part, scans=part.scans.drop(columns="time", errors="ignore"))) & new[shared]
+    return survey.take(~known) if known.any() else survey
 
 
 def _labels(survey: Survey) -> list[dict[str, Any]]:
