@@ -1,6 +1,7 @@
 """Fitting some floors: the piece of work that needs nothing else, and so can run anywhere."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -130,7 +131,8 @@ def _of_the_ground(
     if layout.plan is not None:
         arrays["prior"][~layout.plan.is_free(places)] = -np.inf
     density, outside, in_outskirts = np.zeros((3, len(places)), np.float32)
-    in_outskirts[:] = ~shapely.contains_xy(layout.area, *places.T) & (area > 0)
+    # A copy, since a floor's folds are mapped in other threads, and GEOS crashes if two index one geometry at once.
+    in_outskirts[:] = ~shapely.contains_xy(copy(layout.area), *places.T) & (area > 0)
     if task.fold is None:  # for the priors that a user asks for by name
         scale, distance = (
             max(job.context.spacing, cell),

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from scipy import special, stats
 
 import gpfp
@@ -169,3 +170,11 @@ def test_predict_gives_scaled_points_back_as_they_came(building):
     table[["x", "y"]] *= 10
     in_pixels = gpfp.predict(gpfp.fit(table, calibrate=False, scale=0.1), [[30, 20]])
     pd.testing.assert_frame_equal(in_pixels, in_metres.assign(x=30.0, y=20.0), rtol=1e-3)
+
+
+def test_no_two_maps_of_a_fit_query_one_geometry(building, monkeypatch):
+    """They are made in threads, and GEOS corrupts memory if two of those index a geometry at once."""
+    queried, contains_xy = [], shapely.contains_xy
+    monkeypatch.setattr(shapely, "contains_xy", lambda area, *xy: queried.append(area) or contains_xy(area, *xy))
+    assert gpfp.fit(building(40, 3), cell=2).calibration.held_out
+    assert len(queried) == len(set(map(id, queried))) > 5
