@@ -78,9 +78,6 @@ class Lattice:
         ahead = np.where(self.neighbours >= 0, prior[self.neighbours], 0)
         return np.minimum(ahead / (prior[:, None] + 1e-300), 1).astype(np.float32)
 
-    def nodes_on(self, floor_index: int) -> np.ndarray:
-        return np.arange(*self.starts[floor_index : floor_index + 2], dtype=np.int32)
-
     def floors_of(self, nodes: np.ndarray) -> np.ndarray:
         return self.starts.searchsorted(nodes, "right") - 1
 
